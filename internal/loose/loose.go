@@ -1,0 +1,85 @@
+// Package loose reads providers' JSON a field at a time, so that one odd field
+// never costs the others, and writes JSON without rewriting what it quotes.
+package loose
+
+import (
+	stdjson "encoding/json"
+	"errors"
+	"io"
+	"math"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Scraped text can hold half a surrogate pair, which becomes U+FFFD.
+var options = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// Unmarshal decodes data into v. Names match in their exact letter case.
+func Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v, options) }
+
+// Marshal encodes v on one line, with map keys in order and "<" left as it is.
+func Marshal(v any) ([]byte, error) { return json.Marshal(v, options, json.Deterministic(true)) }
+
+// NewDecoder returns a streaming decoder as tolerant as Unmarshal.
+func NewDecoder(r io.Reader) *jsontext.Decoder { return jsontext.NewDecoder(r, options) }
+
+// NewEncoder returns an encoder for WriteLine.
+func NewEncoder(w io.Writer) *jsontext.Encoder { return jsontext.NewEncoder(w, options) }
+
+// WriteLine writes v as Marshal would, and a newline.
+func WriteLine(enc *jsontext.Encoder, v any) error {
+	return json.MarshalEncode(enc, v, json.Deterministic(true))
+}
+
+// An Object holds the fields that have not been taken yet.
+type Object map[string]stdjson.RawMessage
+
+// Parse splits a JSON object into its fields.
+func Parse(data []byte) (Object, error) {
+	var o Object
+	if err := Unmarshal(data, &o); err != nil || o == nil {
+		return nil, errors.New("not a JSON object")
+	}
+	return o, nil
+}
+
+// Take removes a field and returns its value, or nil if it is absent or null.
+// A field that is not a T also gives nil, and stays in the object.
+func Take[T any](o Object, name string) *T {
+	raw, ok := o[name]
+	var v *T
+	if !ok || Unmarshal(raw, &v) != nil {
+		return nil
+	}
+	delete(o, name)
+	return v
+}
+
+// Get is Take with the zero value in place of nil.
+func Get[T any](o Object, name string) T { return Value(Take[T](o, name)) }
+
+// TakeCount is Take for a whole number from zero up, however it is spelled: 2, 2.0 or "2".
+func TakeCount(o Object, name string) *int {
+	var n *float64
+	if Unmarshal([]byte(strings.Trim(string(o[name]), `"`)), &n) != nil || n == nil ||
+		*n < 0 || *n > math.MaxInt32 || *n != math.Trunc(*n) {
+		return nil
+	}
+	delete(o, name)
+	return new(int(*n))
+}
+
+// Value returns what p points to, or the zero value.
+func Value[T any](p *T) (v T) {
+	if p != nil {
+		v = *p
+	}
+	return v
+}
+
+// Cut shortens text to at most limit bytes of valid UTF-8.
+func Cut(text string, limit int) string {
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+}
