@@ -1,0 +1,90 @@
+package thunderbit
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/scrapehook/scrapehook/internal/loose"
+)
+
+// An APIError is an answer of failure from Thunderbit, or from a proxy before it.
+type APIError struct {
+	StatusCode int
+	Code       string // such as JOB_NOT_FOUND; empty if the reply had none
+	Message    string
+	// NotBefore is when the reply says to call again, or zero. It is at most a day away.
+	NotBefore time.Time
+}
+
+func (e *APIError) Error() string {
+	return fmt.Sprintf("Thunderbit answered %d %s", e.StatusCode,
+		strings.TrimSuffix(cmp.Or(e.Code, http.StatusText(e.StatusCode))+": "+e.Message, ": "))
+}
+
+// Refused reports whether the request certainly had no effect.
+func (e *APIError) Refused() bool {
+	return e.StatusCode/100 == 4 && e.StatusCode != http.StatusRequestTimeout
+}
+
+func (c *Client) apiError(resp *http.Response, fields loose.Object, secret string) *APIError {
+	// An older form of the envelope swaps code and status.
+	code := cmp.Or(loose.Get[string](fields, "code"), loose.Get[string](fields, "status"))
+	status := resp.StatusCode
+	if status/100 == 2 {
+		status = cmp.Or(loose.Get[int](fields, "status"), loose.Get[int](fields, "code"), status)
+	}
+	// Servers do quote a rejected key back, and errors end up in logs.
+	clean := func(text string) string {
+		for _, hidden := range []string{c.APIKey, secret} {
+			if hidden != "" {
+				text = strings.ReplaceAll(text, hidden, "[hidden]")
+			}
+		}
+		return loose.Cut(text, 1024)
+	}
+	return &APIError{
+		StatusCode: status,
+		Code:       clean(code),
+		Message:    clean(loose.Get[string](fields, "message")),
+		NotBefore:  notBefore(resp.Header, status == http.StatusTooManyRequests, c.now()),
+	}
+}
+
+// notBefore reads the rate limit headers. Every reply names a reset time, which
+// matters only when nothing is left, or when a 429 gives no better advice.
+func notBefore(h http.Header, limited bool, now time.Time) time.Time {
+	var wait float64 // seconds
+	retryAfter := h.Get("Retry-After")
+	if at, err := http.ParseTime(retryAfter); err == nil {
+		wait = at.Sub(now).Seconds()
+	} else {
+		wait = number(retryAfter)
+	}
+	if h.Get("X-RateLimit-Remaining") == "0" || limited && wait <= 0 {
+		// The unit is undocumented, but the size tells.
+		reset, epoch := number(h.Get("X-RateLimit-Reset")), float64(now.UnixMilli())/1000
+		switch {
+		case reset > 1e11:
+			reset = reset/1000 - epoch
+		case reset > 1e9:
+			reset -= epoch
+		}
+		wait = max(wait, reset)
+	}
+	if wait <= 0 {
+		return time.Time{}
+	}
+	return now.Add(time.Duration(min(wait, 24*60*60) * float64(time.Second)).Round(time.Millisecond))
+}
+
+// number returns the positive number in text, or zero.
+func number(text string) float64 {
+	if n, err := strconv.ParseFloat(text, 64); err == nil && n > 0 {
+		return n
+	}
+	return 0
+}

@@ -1,0 +1,125 @@
+package thunderbit
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scrapehook/scrapehook/internal/loose"
+)
+
+// MaxRowBytes is the size of the largest row that [Client.ReadPage] reads, as JSON.
+const MaxRowBytes = 64 << 20
+
+// ErrRowTooLarge is the error for a row past [MaxRowBytes].
+var ErrRowTooLarge = errors.New("a row is larger than 64 MiB")
+
+// A reply walks {"success":…,"data":{…,"results":[…]}} with its fields in any
+// order, holding one row at a time.
+type reply struct {
+	body    io.Reader
+	dec     *jsontext.Decoder
+	jobType JobType
+	each    func(Job, Row) error
+
+	page    Page
+	failure loose.Object // the envelope's error, if it reports one
+}
+
+func newReply(body io.Reader, t JobType, each func(Job, Row) error) *reply {
+	r := &reply{body: body, jobType: t, each: each}
+	r.dec = loose.NewDecoder(r)
+	return r
+}
+
+// Read feeds the decoder, and stops once the value in hand has passed the limit.
+func (r *reply) Read(p []byte) (int, error) {
+	room := MaxRowBytes + 1 - len(r.dec.UnreadBuffer())
+	if room <= 0 {
+		return 0, ErrRowTooLarge
+	}
+	return r.body.Read(p[:min(len(p), room)])
+}
+
+func (r *reply) read() error {
+	envelope, err := r.object("data", func(loose.Object) error {
+		summary, err := r.object("results", r.rows)
+		r.page.Job = parseJob(summary)
+		return err
+	})
+	if success := loose.Take[bool](envelope, "success"); success != nil && !*success {
+		r.failure = loose.Object{}
+		maps.Copy(r.failure, loose.Get[loose.Object](envelope, "error"))
+	}
+	if err != nil {
+		return fmt.Errorf("read reply: %w", err)
+	}
+	return nil
+}
+
+// object reads an object and returns its fields. The one called name is left
+// to descend, which gets the fields that came before it.
+func (r *reply) object(name string, descend func(before loose.Object) error) (loose.Object, error) {
+	fields, size := loose.Object{}, 0
+	if err := r.expect('{'); err != nil {
+		return fields, err
+	}
+	for r.dec.PeekKind() != '}' {
+		token, err := r.dec.ReadToken()
+		if err != nil {
+			return fields, err
+		}
+		key := token.String()
+		if key == name && r.dec.PeekKind() != 'n' {
+			if err := descend(fields); err != nil {
+				return fields, err
+			}
+			continue
+		}
+		value, err := r.dec.ReadValue()
+		if err != nil {
+			return fields, err
+		}
+		if size+len(key)+len(value) <= maxReplyBytes { // what is larger is no field of ours
+			size += len(key) + len(value)
+			fields[key] = bytes.Clone(value)
+		}
+	}
+	return fields, r.expect('}')
+}
+
+func (r *reply) rows(before loose.Object) error {
+	job := parseJob(maps.Clone(before))
+	if err := r.expect('['); err != nil {
+		return err
+	}
+	for r.dec.PeekKind() != ']' {
+		value, err := r.dec.ReadValue()
+		if err != nil {
+			return err
+		}
+		row, err := parseRow(value, r.jobType)
+		if err != nil {
+			return fmt.Errorf("row %d: %w", r.page.Rows, err)
+		}
+		r.page.Rows++
+		if r.each != nil {
+			if err := r.each(job, row); err != nil {
+				return err
+			}
+		}
+	}
+	return r.expect(']')
+}
+
+func (r *reply) expect(kind jsontext.Kind) error {
+	token, err := r.dec.ReadToken()
+	if err == nil && token.Kind() != kind {
+		err = fmt.Errorf("found %v in place of %v", token.Kind(), kind)
+	}
+	return err
+}

@@ -1,0 +1,93 @@
+package thunderbit
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"github.com/scrapehook/scrapehook/internal/loose"
+)
+
+// A Row is the outcome for one URL, whichever of its three documented shapes
+// Thunderbit sent. What the row left out is nil.
+type Row struct {
+	Index    *int
+	URL      *string
+	Finished bool
+	OK       bool
+	Markdown *string
+	Data     json.RawMessage // an Extract job's records, untouched
+	// A failed row has a code, a message, both or neither.
+	ErrorCode    string
+	ErrorMessage string
+	// Extra holds every other field.
+	Extra map[string]json.RawMessage
+}
+
+func parseRow(value []byte, t JobType) (Row, error) {
+	fields, err := loose.Parse(value)
+	if err != nil {
+		return Row{}, err
+	}
+	row := Row{
+		Index:    loose.TakeCount(fields, "index"),
+		URL:      loose.Take[string](fields, "url"),
+		Markdown: loose.Take[string](fields, "markdown"),
+		Extra:    fields,
+	}
+	if t == Extract {
+		row.Data = loose.Get[json.RawMessage](fields, "data")
+	} else if row.Markdown == nil {
+		takeWithin(fields, "data", func(data loose.Object) { row.Markdown = loose.Take[string](data, "markdown") })
+	}
+	row.readOutcome(fields)
+	if row.Finished && !row.OK {
+		row.readError(fields)
+	} else if isNull(fields["error"]) {
+		delete(fields, "error")
+	}
+	return row, nil
+}
+
+func (r *Row) readOutcome(fields loose.Object) {
+	rawStatus := fields["status"]
+	success := loose.Take[bool](fields, "success")
+	switch status := strings.ToUpper(loose.Get[string](fields, "status")); {
+	case status == "PENDING" || status == "PROCESSING":
+	case status == "SUCCEEDED" || status == "COMPLETED":
+		r.Finished, r.OK = true, success == nil || *success
+	case status == "FAILED":
+		r.Finished = true
+	default: // No status, or one that no document names: go by the rest.
+		if status != "" {
+			fields["status"] = rawStatus
+		}
+		failed := !isNull(fields["error"])
+		r.OK = *cmp.Or(success, new(!failed && (r.Markdown != nil || r.Data != nil)))
+		r.Finished = success != nil || failed || r.OK
+	}
+}
+
+func (r *Row) readError(fields loose.Object) {
+	takeWithin(fields, "error", func(e loose.Object) {
+		r.ErrorCode, r.ErrorMessage = loose.Get[string](e, "code"), loose.Get[string](e, "message")
+	})
+	switch text := loose.Get[string](fields, "error"); {
+	case text == "":
+	case strings.Trim(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == "":
+		r.ErrorCode = text
+	default:
+		r.ErrorMessage = text
+	}
+}
+
+// takeWithin lets take help itself from a nested object, and leaves the rest in place.
+func takeWithin(fields loose.Object, name string, take func(loose.Object)) {
+	nested := loose.Get[loose.Object](fields, name)
+	take(nested)
+	if len(nested) > 0 {
+		fields[name], _ = loose.Marshal(nested) // valid JSON always encodes
+	}
+}
+
+func isNull(value json.RawMessage) bool { return value == nil || string(value) == "null" }

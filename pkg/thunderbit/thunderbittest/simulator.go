@@ -1,0 +1,189 @@
+// Package thunderbittest simulates Thunderbit's batch API and its webhooks.
+//
+// It follows the published OpenAPI file and webhook guide, and has not been
+// compared with the live service. It fetches no page: results are made up from
+// the URL, and a URL whose host ends in ".invalid" fails.
+package thunderbittest
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/scrapehook/scrapehook/pkg/thunderbit"
+)
+
+// APIKey is the key that a Simulator accepts by default.
+const APIKey = "tb_00000000000000000000000000000000"
+
+// Config shapes a Simulator. The zero value is a well-behaved service.
+type Config struct {
+	// APIKey is the one key accepted. Default: the constant APIKey.
+	APIKey string
+	// Manual keeps a submitted job processing until Finish. By default it
+	// completes at once, and its webhook follows.
+	Manual bool
+	// DropWebhooks sends none.
+	DropWebhooks bool
+	// Shape is the form of the rows. Default: ShapeOpenAPI.
+	Shape Shape
+	// MaxPageSize caps a page below what was asked for. Default: 100.
+	MaxPageSize int
+	// PerMinute and AtOnce limit requests. Default: no limit.
+	PerMinute, AtOnce int
+	// Markdown makes up a page. Default: a few lines about the URL.
+	Markdown func(url string) string
+	// HTTPClient sends webhooks. Default: one with Thunderbit's 30 s timeout.
+	HTTPClient *http.Client
+	// Now and After are the clock. Default: time.Now and time.After.
+	Now   func() time.Time
+	After func(time.Duration) <-chan time.Time
+}
+
+// A Job is a batch that the simulator knows.
+type Job struct {
+	thunderbit.Batch
+	ID string // default: a random one
+	// Status is processing by default.
+	Status thunderbit.Status
+	// Unfinished is how many of the last URLs have not been reached.
+	Unfinished int
+
+	createdAt, completedAt time.Time
+}
+
+// A Simulator is an http.Handler for the API, with "/batch" at its root.
+type Simulator struct {
+	cfg       Config
+	mux       *http.ServeMux
+	ctx       context.Context // ends with Close
+	cancel    context.CancelFunc
+	callbacks sync.WaitGroup
+
+	mu     sync.Mutex
+	jobs   map[string]Job
+	stats  Stats
+	window time.Time // the end of the current rate limit window
+	used   int
+	active int
+}
+
+// Stats counts what a Simulator has been asked.
+type Stats struct {
+	Requests int // with a valid key
+	Limited  int // of those, answered 429
+	Credits  int // for the batches submitted
+}
+
+// New returns a simulator with no jobs. Close it when done.
+func New(cfg Config) *Simulator {
+	cfg.APIKey = cmp.Or(cfg.APIKey, APIKey)
+	cfg.MaxPageSize = cmp.Or(cfg.MaxPageSize, 100)
+	cfg.HTTPClient = cmp.Or(cfg.HTTPClient, &http.Client{Timeout: 30 * time.Second})
+	if cfg.Markdown == nil {
+		cfg.Markdown = madeUpPage
+	}
+	if cfg.Now == nil {
+		cfg.Now = time.Now
+	}
+	if cfg.After == nil {
+		cfg.After = time.After
+	}
+	s := &Simulator{cfg: cfg, mux: http.NewServeMux(), jobs: map[string]Job{}}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.mux.HandleFunc("POST /batch/{type}", s.submit)
+	s.mux.HandleFunc("GET /batch/{type}/{id}", s.page)
+	s.mux.HandleFunc("DELETE /batch/{type}/{id}", s.cancelJob)
+	return s
+}
+
+// Close abandons the webhooks under way, and waits for them to stop.
+func (s *Simulator) Close() {
+	s.cancel()
+	s.callbacks.Wait()
+}
+
+// Stats returns the counts so far.
+func (s *Simulator) Stats() Stats {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.stats
+}
+
+// Add stores a job as it is given, in place of any with its id, and returns
+// the id. It sends no webhook.
+func (s *Simulator) Add(job Job) string {
+	job.ID = cmp.Or(job.ID, "batch_"+strings.ToLower(rand.Text()[:16]))
+	job.Status = cmp.Or(job.Status, thunderbit.Processing)
+	job.createdAt = s.now()
+	if job.Status.Finished() {
+		job.completedAt = job.createdAt
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.jobs[job.ID] = job
+	return job.ID
+}
+
+// Finish ends a running job with the given status, and sends its webhook in
+// the background. It does nothing to a job that has ended, or is unknown.
+func (s *Simulator) Finish(id string, status thunderbit.Status) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	job, ok := s.jobs[id]
+	if !ok || job.Status.Finished() {
+		return
+	}
+	job.Status, job.completedAt = status, s.now()
+	if status == thunderbit.Completed {
+		job.Unfinished = 0
+	}
+	s.jobs[id] = job
+	if job.Webhook.URL != "" && !s.cfg.DropWebhooks {
+		s.callbacks.Go(func() { s.notify(job) })
+	}
+}
+
+// Notification returns the body of a job's webhook, for a test that sends it
+// itself. It panics if the job is unknown.
+func (s *Simulator) Notification(id string) []byte {
+	job, ok := s.job(id)
+	if !ok {
+		panic(fmt.Sprintf("thunderbittest: no job %q", id))
+	}
+	return job.notification()
+}
+
+func (s *Simulator) job(id string) (Job, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	job, ok := s.jobs[id]
+	return job, ok
+}
+
+func (s *Simulator) now() time.Time { return s.cfg.Now().UTC().Truncate(time.Second) }
+
+func (j Job) summary() thunderbit.Job {
+	reached, failed := j.URLs[:len(j.URLs)-j.Unfinished], 0
+	for _, url := range reached {
+		if fails(url) {
+			failed++
+		}
+	}
+	return thunderbit.Job{
+		ID: j.ID, Status: j.Status, CreatedAt: j.createdAt, CompletedAt: j.completedAt,
+		Total: new(len(j.URLs)), Completed: new(len(reached) - failed), Failed: &failed,
+		CreditsUsed: new(len(reached) * j.Type.CreditsPerURL()),
+	}
+}
+
+func (j Job) notification() []byte {
+	body, _ := json.Marshal(thunderbit.Notification{Job: j.summary(), JobType: j.Type}) // plain fields always encode
+	return body
+}

@@ -1,0 +1,123 @@
+package thunderbittest_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/scrapehook/scrapehook/pkg/thunderbit"
+	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
+)
+
+func setup(t *testing.T, cfg thunderbittest.Config) (*thunderbittest.Simulator, *thunderbit.Client) {
+	t.Parallel()
+	sim := thunderbittest.New(cfg)
+	server := httptest.NewServer(sim)
+	t.Cleanup(func() { server.Close(); sim.Close() })
+	return sim, &thunderbit.Client{APIKey: thunderbittest.APIKey, BaseURL: server.URL, Now: cfg.Now}
+}
+
+func batch(n int) thunderbit.Batch {
+	b := thunderbit.Batch{Type: thunderbit.Distill}
+	for i := range n {
+		b.URLs = append(b.URLs, fmt.Sprintf("https://example.com/%d", i))
+	}
+	return b
+}
+
+func wantStatus(t *testing.T, err error, status int) *thunderbit.APIError {
+	t.Helper()
+	e, ok := errors.AsType[*thunderbit.APIError](err)
+	if !ok || e.StatusCode != status || e.Code == "" {
+		t.Fatalf("got %v, want a %d with a code", err, status)
+	}
+	return e
+}
+
+func TestAPageHasTwentyRowsByDefault(t *testing.T) {
+	sim, _ := setup(t, thunderbittest.Config{})
+	r := httptest.NewRequest(http.MethodGet, "/batch/distill/"+sim.Add(thunderbittest.Job{Batch: batch(30)}), nil)
+	r.Header.Set("Authorization", "Bearer "+thunderbittest.APIKey)
+	w := httptest.NewRecorder()
+	sim.ServeHTTP(w, r)
+	var reply struct{ Data struct{ Results []any } }
+	if err := json.Unmarshal(w.Body.Bytes(), &reply); err != nil || len(reply.Data.Results) != 20 {
+		t.Errorf("got %d rows, %v", len(reply.Data.Results), err)
+	}
+}
+
+func TestBadRequestsGetTheErrorEnvelope(t *testing.T) {
+	_, client := setup(t, thunderbittest.Config{})
+	_, err := client.Submit(t.Context(), batch(101))
+	_ = wantStatus(t, err, 400)
+	_, err = client.Submit(t.Context(), thunderbit.Batch{Type: thunderbit.Extract, URLs: batch(1).URLs})
+	_ = wantStatus(t, err, 400)
+	_ = wantStatus(t, client.Cancel(t.Context(), thunderbit.Distill, "absent"), 404)
+	client.APIKey = "tb_wrong"
+	_, err = client.Submit(t.Context(), batch(1))
+	_ = wantStatus(t, err, 401)
+}
+
+func TestCancelKeepsFinishedRows(t *testing.T) {
+	sim, client := setup(t, thunderbittest.Config{})
+	id := sim.Add(thunderbittest.Job{Batch: batch(3), Unfinished: 1})
+	if err := client.Cancel(t.Context(), thunderbit.Distill, id); err != nil {
+		t.Fatal(err)
+	}
+	var finished []bool
+	page, err := client.ReadPage(t.Context(), thunderbit.PageRequest{Type: thunderbit.Distill, ID: id},
+		func(_ thunderbit.Job, row thunderbit.Row) error {
+			finished = append(finished, row.Finished)
+			return nil
+		})
+	if err != nil || page.Job.Status != thunderbit.Cancelled || !slices.Equal(finished, []bool{true, true, false}) {
+		t.Errorf("got %s with rows finished %v, %v", page.Job.Status, finished, err)
+	}
+}
+
+func TestTheRateLimitNamesItsReset(t *testing.T) {
+	now := time.Unix(1777197923, 0)
+	_, client := setup(t, thunderbittest.Config{PerMinute: 1, Now: func() time.Time { return now }})
+	if _, err := client.Submit(t.Context(), batch(1)); err != nil {
+		t.Fatal(err)
+	}
+	_, err := client.Submit(t.Context(), batch(1))
+	if got := wantStatus(t, err, 429).NotBefore.Sub(now); got != time.Minute {
+		t.Errorf("told to wait %v, want a minute", got)
+	}
+}
+
+func TestAWebhookIsSignedAndRetriedThreeTimes(t *testing.T) {
+	var waits []time.Duration
+	sim, client := setup(t, thunderbittest.Config{After: func(d time.Duration) <-chan time.Time {
+		waits = append(waits, d)
+		return time.After(0)
+	}})
+	verdicts := make(chan error)
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, err := thunderbit.Scheme().VerifyRequest(r, time.Now(), "whsec_test")
+		verdicts <- err
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
+	defer receiver.Close()
+
+	b := batch(1)
+	b.Webhook = thunderbit.Webhook{URL: receiver.URL, Secret: "whsec_test"}
+	if _, err := client.Submit(t.Context(), b); err != nil {
+		t.Fatal(err)
+	}
+	for range 4 {
+		if err := <-verdicts; err != nil {
+			t.Error(err)
+		}
+	}
+	sim.Close()
+	if want := []time.Duration{time.Second, 2 * time.Second, 4 * time.Second}; !slices.Equal(waits, want) {
+		t.Errorf("waited %v, want %v", waits, want)
+	}
+}
