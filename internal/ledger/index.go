@@ -1,0 +1,155 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"golang.org/x/sync/errgroup"
+)
+
+// The names of the indexes in template.yaml. Reads from them can lag behind a write.
+const stateIndex, runIndex = "by-state", "by-run"
+
+// A Filter chooses records. Providers is required; any other field left zero matches all.
+type Filter struct {
+	Providers []string
+	State     State
+	Status    string // in either letter case
+	Run       string
+	// Since and Until bound ReceivedAt, and are inside.
+	Since, Until time.Time
+}
+
+// Matches reports whether the filter chooses s.
+func (f Filter) Matches(s Summary) bool {
+	return slices.Contains(f.Providers, s.Provider) &&
+		(f.State == "" || s.State == f.State) &&
+		(f.Status == "" || strings.EqualFold(s.Status, f.Status)) &&
+		(f.Run == "" || s.Run == f.Run) &&
+		!s.ReceivedAt.Before(f.Since) && (f.Until.IsZero() || !s.ReceivedAt.After(f.Until))
+}
+
+// Backlog returns up to limit open records of a provider, the soonest due first.
+func (l *Ledger) Backlog(ctx context.Context, provider string, limit int) ([]Summary, error) {
+	var cursors []*cursor
+	for shard := range uint32(shards) {
+		cursors = append(cursors, l.query(stateIndex, lane(Pending, provider, shard), Filter{}, true, limit))
+	}
+	return merge(ctx, cursors, limit, func(Summary) bool { return true },
+		func(a, b Summary) int { return a.DueAt.Compare(b.DueAt) })
+}
+
+// List returns up to limit records, newest first; a limit of 0 means all. It
+// reads a page of each finished lane however long that is, and the open lanes in
+// full, because those are in order of due time.
+func (l *Ledger) List(ctx context.Context, f Filter, limit int) ([]Summary, error) {
+	if !f.Until.IsZero() && f.Until.Before(f.Since) {
+		return nil, nil // DynamoDB refuses such a range
+	}
+	if f.Run != "" {
+		return merge(ctx, []*cursor{l.query(runIndex, f.Run, f, false, limit)}, limit, f.Matches, newestFirst)
+	}
+	var cursors []*cursor
+	for _, provider := range f.Providers {
+		for shard := range uint32(shards) {
+			if f.State == "" || f.State.Open() {
+				c := l.query(stateIndex, lane(Pending, provider, shard), Filter{}, false, 0)
+				c.unsorted = true
+				cursors = append(cursors, c)
+			}
+			for _, state := range []State{Delivered, Parked, Discarded} {
+				if f.State == "" || f.State == state {
+					cursors = append(cursors, l.query(stateIndex, lane(state, provider, shard), f, false, limit))
+				}
+			}
+		}
+	}
+	return merge(ctx, cursors, limit, f.Matches, newestFirst)
+}
+
+func newestFirst(a, b Summary) int { return b.ReceivedAt.Compare(a.ReceivedAt) }
+
+// A cursor reads one index partition.
+type cursor struct {
+	pages    *dynamodb.QueryPaginator
+	buffer   []Summary
+	unsorted bool // in another order than the merge wants
+}
+
+func (l *Ledger) query(index, partition string, period Filter, ascending bool, limit int) *cursor {
+	names := map[string]string{"#key": "lane", "#time": "at"}
+	if index == runIndex {
+		names = map[string]string{"#key": "run", "#time": "receivedAt"}
+	}
+	never := time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+	in := &dynamodb.QueryInput{
+		TableName:                l.table,
+		IndexName:                &index,
+		KeyConditionExpression:   new("#key = :key AND #time BETWEEN :since AND :until"),
+		ExpressionAttributeNames: names,
+		ExpressionAttributeValues: attributes{
+			":key": text(partition), ":since": millis(period.Since), ":until": millis(cmp.Or(period.Until, never)),
+		},
+		ScanIndexForward: &ascending,
+	}
+	if limit > 0 {
+		in.Limit = new(int32(min(max(limit, 25), 250)))
+	}
+	return &cursor{pages: dynamodb.NewQueryPaginator(l.db, in)}
+}
+
+// fill reads until the cursor has something to offer, or no more pages.
+func (c *cursor) fill(ctx context.Context, order func(a, b Summary) int) error {
+	for c.pages.HasMorePages() && (len(c.buffer) == 0 || c.unsorted) {
+		page, err := c.pages.NextPage(ctx)
+		if err != nil {
+			return fmt.Errorf("read index: %w", err)
+		}
+		for _, item := range page.Items {
+			r, err := decode(item)
+			if err != nil {
+				return err
+			}
+			c.buffer = append(c.buffer, r.Summary)
+		}
+		slices.SortStableFunc(c.buffer, order)
+	}
+	return nil
+}
+
+// merge takes the best head of all the cursors, again and again.
+func merge(ctx context.Context, cursors []*cursor, limit int, keep func(Summary) bool, order func(a, b Summary) int) ([]Summary, error) {
+	var firstPages errgroup.Group
+	for _, c := range cursors {
+		firstPages.Go(func() error { return c.fill(ctx, order) })
+	}
+	if err := firstPages.Wait(); err != nil {
+		return nil, err
+	}
+	var merged []Summary
+	seen := map[Key]bool{} // a record that changes state meanwhile can show in two lanes
+	for limit == 0 || len(merged) < limit {
+		var best *cursor
+		for _, c := range cursors {
+			if err := c.fill(ctx, order); err != nil {
+				return nil, err
+			}
+			if len(c.buffer) > 0 && (best == nil || order(c.buffer[0], best.buffer[0]) < 0) {
+				best = c
+			}
+		}
+		if best == nil {
+			break
+		}
+		if head := best.buffer[0]; keep(head) && !seen[head.Key] {
+			merged, seen[head.Key] = append(merged, head), true
+		}
+		best.buffer = best.buffer[1:]
+	}
+	return merged, nil
+}

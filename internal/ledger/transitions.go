@@ -1,0 +1,159 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/scrapehook/scrapehook/internal/loose"
+	"github.com/scrapehook/scrapehook/pkg/result"
+)
+
+// Every change of state is in this file. A transition that returns false did not apply.
+
+// Lease outlasts the worker's timeout, so that no two live workers hold one record.
+const Lease = 11 * time.Minute
+
+const (
+	// clockSlack keeps a worker whose clock is behind the receiver's from ignoring new work.
+	clockSlack = 500 * time.Millisecond
+	// Each write is billed for the whole item, so the history is short.
+	maxHistory, maxStepBytes = 10, 200
+)
+
+// A Delivery is a verified webhook, ready to be stored.
+type Delivery struct {
+	Key
+	JobType, Status, Run string
+	Body                 []byte
+	BodyKey              string
+	// Problem is why it was not understood, if it was not.
+	Problem *result.Error
+}
+
+// Due reports whether a worker may claim the record.
+func (r *Record) Due(now time.Time) bool {
+	return r.State.Open() && !r.DueAt.After(now.Add(clockSlack))
+}
+
+// Receive stores a webhook, unless the record has one already or has its result.
+func (r *Record) Receive(d Delivery, now time.Time) bool {
+	if r.Notified || r.State == Delivered {
+		return false
+	}
+	r.CreatedAt, r.ReceivedAt = cmp.Or(r.CreatedAt, now), now
+	r.JobType, r.Status, r.Run = d.JobType, d.Status, cmp.Or(r.Run, d.Run)
+	r.Notified, r.Body, r.BodyKey = true, d.Body, d.BodyKey
+	switch {
+	case r.State == Working:
+		// The poll under way keeps its lease, and finds the webhook when it ends.
+	case d.Problem != nil && d.Problem.Code == result.ParkedNotUnderstood:
+		r.Park(*d.Problem, now)
+	default: // With an id too long, there is still a job for the worker to announce as parked.
+		r.Reopen(now)
+	}
+	return true
+}
+
+// Track has a job polled from checkAt on. Tracking again can bring that time
+// forward, correct the type, or reopen a job that polling gave up on.
+func (r *Record) Track(jobType, run string, checkAt, now time.Time) bool {
+	if r.Notified || r.State == Working || r.State == Delivered {
+		return false
+	}
+	if r.State == Awaiting && r.DueAt.Before(checkAt) {
+		checkAt = r.DueAt
+	}
+	r.CreatedAt, r.ReceivedAt = cmp.Or(r.CreatedAt, now), cmp.Or(r.ReceivedAt, now)
+	r.JobType, r.Run = jobType, cmp.Or(r.Run, run)
+	r.Reopen(checkAt)
+	return true
+}
+
+// Claim leases a record that is due.
+func (r *Record) Claim(now time.Time) bool {
+	if !r.Due(now) {
+		return false
+	}
+	if r.State == Working {
+		tries := loose.Value(r.Tries)
+		tries.Crashes++
+		r.Tries = &tries
+		r.note(now, "the last attempt never reported back")
+	}
+	r.State, r.DueAt = Working, now.Add(Lease)
+	r.Attempts++
+	return true
+}
+
+// HeldBy reports whether the given attempt still has the lease. Only then may
+// it call Release, Deliver, Park or Supersede.
+func (r *Record) HeldBy(attempt int) bool { return r.State == Working && r.Attempts == attempt }
+
+// Release ends an attempt that failed, and sets the time of the next.
+func (r *Record) Release(cause result.Error, tries Tries, due, now time.Time) {
+	r.Reopen(due)
+	r.Error, r.Tries = &cause, &tries
+	r.note(now, cause.Code+": "+cause.Message)
+}
+
+// Deliver finishes a record whose event has been published. A retention of zero is for ever.
+func (r *Record) Deliver(detailType string, event result.Event, detail string, retention time.Duration, now time.Time) {
+	r.finish(Delivered, now)
+	r.DetailType, r.Event, r.Error = detailType, detail, nil
+	r.Status, r.Succeeded, r.Failed, r.Recovered = event.Status, event.Succeeded, event.Failed, event.Recovered
+	if retention > 0 {
+		r.ExpiresAt = now.Add(retention).Unix()
+	}
+}
+
+// Park sets a record aside until someone looks at it.
+func (r *Record) Park(cause result.Error, now time.Time) {
+	r.finish(Parked, now)
+	r.Error = &cause
+	r.note(now, "parked: "+cause.Code+": "+cause.Message)
+}
+
+// Supersede closes an unreadable record whose body now has a record of its own.
+func (r *Record) Supersede(by Key, now time.Time) {
+	r.finish(Discarded, now)
+	r.note(now, "read again, and stored as job "+by.JobID)
+}
+
+// Retry gives a parked record a fresh start.
+func (r *Record) Retry(now time.Time) bool {
+	if r.State != Parked {
+		return false
+	}
+	r.Reopen(now)
+	r.note(now, "retried by an operator")
+	return true
+}
+
+// Discard closes a parked record for good. It keeps its body and its reason.
+func (r *Record) Discard(now time.Time) bool {
+	if r.State != Parked {
+		return false
+	}
+	r.finish(Discarded, now)
+	r.note(now, "discarded by an operator")
+	return true
+}
+
+// Reopen makes a record due at the given time, with a clean slate.
+func (r *Record) Reopen(due time.Time) {
+	r.State = Awaiting
+	if r.Notified {
+		r.State = Pending
+	}
+	r.DueAt, r.FinishedAt, r.Error, r.Tries = due, time.Time{}, nil, nil
+}
+
+func (r *Record) finish(state State, now time.Time) {
+	r.State, r.FinishedAt, r.DueAt, r.Tries = state, now, time.Time{}, nil
+}
+
+func (r *Record) note(now time.Time, text string) {
+	kept := r.History[max(0, len(r.History)-maxHistory+1):]
+	r.History = append(slices.Clone(kept), Step{At: now, Text: loose.Cut(text, maxStepBytes)})
+}
