@@ -1,0 +1,78 @@
+package archive
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scrapehook/scrapehook/internal/loose"
+	"github.com/scrapehook/scrapehook/pkg/result"
+)
+
+// A Spool gathers rows on disk, so that memory holds one at a time.
+type Spool struct {
+	file *os.File
+	enc  *jsontext.Encoder
+	size int64
+}
+
+// NewSpool returns an empty spool. Close it when done.
+func NewSpool() (*Spool, error) {
+	file, err := os.CreateTemp("", "scrapehook-*.jsonl")
+	if err != nil {
+		return nil, fmt.Errorf("create spool: %w", err)
+	}
+	// Lambda's /tmp outlives a crash; a file with no name does not.
+	_ = os.Remove(file.Name())
+	s := &Spool{file: file}
+	s.enc = loose.NewEncoder(s)
+	return s, nil
+}
+
+// Close frees the spool's disk space.
+func (s *Spool) Close() {
+	_ = s.file.Close()
+	_ = os.Remove(s.file.Name()) // Windows removes no file that is open
+}
+
+// Add appends a row.
+func (s *Spool) Add(row result.Row) error {
+	if err := loose.WriteLine(s.enc, &row); err != nil {
+		return fmt.Errorf("spool row: %w", err)
+	}
+	return nil
+}
+
+// Write appends raw bytes.
+func (s *Spool) Write(p []byte) (int, error) {
+	n, err := s.file.WriteAt(p, s.size)
+	s.size += int64(n)
+	return n, err
+}
+
+// Size is the number of bytes held.
+func (s *Spool) Size() int64 { return s.size }
+
+// Rewind forgets everything after an earlier Size.
+func (s *Spool) Rewind(size int64) { s.size = size }
+
+func (s *Spool) contents() io.ReadSeeker { return io.NewSectionReader(s.file, 0, s.size) }
+
+// Suspend stores a spool for a later attempt, and returns its key. A lifecycle rule clears these away.
+func (a *Archive) Suspend(ctx context.Context, spool *Spool) (string, error) {
+	key := "partial/" + rand.Text()
+	if _, err := a.putOnce(ctx, &s3.PutObjectInput{Key: &key, Body: spool.contents()}); err != nil {
+		return "", fmt.Errorf("store partial result: %w", err)
+	}
+	return key, nil
+}
+
+// Resume appends what Suspend stored.
+func (a *Archive) Resume(ctx context.Context, key string, spool *Spool) error {
+	return a.copyTo(ctx, spool, key)
+}

@@ -1,0 +1,55 @@
+// Package bus publishes events to EventBridge.
+package bus
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
+	"github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
+
+	"github.com/scrapehook/scrapehook/internal/loose"
+	"github.com/scrapehook/scrapehook/pkg/result"
+)
+
+// maxTextBytes keeps outside text from pushing an event past EventBridge's limit.
+const maxTextBytes = 4 << 10
+
+// A Bus is a stack's event bus.
+type Bus struct {
+	events *eventbridge.Client
+	name   *string
+}
+
+// New returns the named bus.
+func New(cfg aws.Config, name string) *Bus {
+	return &Bus{events: eventbridge.NewFromConfig(cfg), name: &name}
+}
+
+// Publish sends an event, and returns its detail as it was sent.
+func (b *Bus) Publish(ctx context.Context, detailType string, e result.Event) (string, error) {
+	e.JobID, e.URL = loose.Cut(e.JobID, maxTextBytes), loose.Cut(e.URL, maxTextBytes)
+	if e.Error != nil {
+		e.Error = &result.Error{Code: loose.Cut(e.Error.Code, maxTextBytes), Message: loose.Cut(e.Error.Message, maxTextBytes)}
+	}
+	encoded, err := loose.Marshal(e)
+	if err != nil {
+		return "", fmt.Errorf("encode event: %w", err)
+	}
+	detail := string(encoded)
+	out, err := b.events.PutEvents(ctx, &eventbridge.PutEventsInput{Entries: []types.PutEventsRequestEntry{{
+		EventBusName: b.name, Source: new(result.Source), DetailType: &detailType, Detail: &detail,
+	}}})
+	if err != nil {
+		return "", fmt.Errorf("publish event: %w", err)
+	}
+	if out.FailedEntryCount > 0 { // reported inside an HTTP 200, which the SDK takes for success
+		code := "no reason given"
+		for _, entry := range out.Entries {
+			code = aws.ToString(entry.ErrorCode)
+		}
+		return "", fmt.Errorf("publish event: refused: %s", code)
+	}
+	return detail, nil
+}

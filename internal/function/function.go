@@ -1,0 +1,110 @@
+// Package function is what the four Lambda functions have in common: their
+// view of the outside world, and their start.
+package function
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/aws/aws-lambda-go/lambda"
+	"github.com/aws/aws-lambda-go/lambdacontext"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+)
+
+// An Env is everything that a handler takes from outside. Lambda, the local
+// stack and the tests each fill one in, and run the same handlers on it.
+type Env struct {
+	Getenv func(string) string
+	AWS    aws.Config
+	HTTP   *http.Client // for calls to a provider
+	Log    *slog.Logger
+	Now    func() time.Time
+	After  func(time.Duration) <-chan time.Time
+
+	problems []error
+}
+
+// Start builds a handler on Lambda's environment and serves it for ever.
+func Start(build func(*Env) (lambda.Handler, error)) {
+	env := &Env{Getenv: os.Getenv, HTTP: http.DefaultClient, Now: time.Now, After: time.After}
+	env.Log = env.Logger(slog.NewJSONHandler(os.Stdout, nil))
+	var handler lambda.Handler
+	var err error
+	if env.AWS, err = loadAWS(); err == nil {
+		handler, err = build(env)
+	}
+	if err != nil {
+		env.Log.Error("cannot start", "error", err)
+		os.Exit(1)
+	}
+	lambda.Start(handler)
+}
+
+func loadAWS() (aws.Config, error) {
+	// sam local hands a function the user's real credentials.
+	if os.Getenv("AWS_SAM_LOCAL") != "" && os.Getenv("AWS_ENDPOINT_URL") == "" {
+		return aws.Config{}, errors.New("sam local would reach real AWS: pass --env-vars as docs/local.md shows, or use make invoke")
+	}
+	client := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+		t.ResponseHeaderTimeout = 15 * time.Second // the SDK sets none, and a hung call would use up the invocation
+	})
+	return config.LoadDefaultConfig(context.Background(), config.WithHTTPClient(client), config.WithRetryer(Retryer))
+}
+
+// Retryer makes the SDK's three tries quick ones. Its default pauses of whole
+// seconds would use up a receiver's deadline; longer waits are the sweeper's work.
+func Retryer() aws.Retryer {
+	return retry.NewStandard(func(o *retry.StandardOptions) {
+		o.Backoff = retry.NewExponentialJitterBackoff(100 * time.Millisecond)
+		o.RateLimiter = ratelimit.None
+	})
+}
+
+// Logger returns a logger whose lines name the stack, which is the dimension of every metric.
+func (e *Env) Logger(h slog.Handler) *slog.Logger {
+	return slog.New(h).With("stack", e.String("STACK_NAME"))
+}
+
+// String returns a required setting. Err reports those that were missing.
+func (e *Env) String(name string) string {
+	value := e.Getenv(name)
+	if value == "" {
+		e.problems = append(e.problems, fmt.Errorf("%s is not set", name))
+	}
+	return value
+}
+
+// Int returns a required setting that is a whole number.
+func (e *Env) Int(name string) int {
+	n, err := strconv.ParseUint(e.Getenv(name), 10, 16)
+	if err != nil {
+		e.problems = append(e.problems, fmt.Errorf("%s must be a whole number from 0 to 65535", name))
+	}
+	return int(n)
+}
+
+// Duration returns a required setting that counts whole units.
+func (e *Env) Duration(name string, unit time.Duration) time.Duration {
+	return time.Duration(e.Int(name)) * unit
+}
+
+// Err reports every setting that was asked for and is missing or wrong.
+func (e *Env) Err() error { return errors.Join(e.problems...) }
+
+// RequestID names the invocation in a log line.
+func RequestID(ctx context.Context) slog.Attr {
+	if lc, ok := lambdacontext.FromContext(ctx); ok {
+		return slog.String("requestId", lc.AwsRequestID)
+	}
+	return slog.Attr{}
+}
