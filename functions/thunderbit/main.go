@@ -1,0 +1,16 @@
+// Command thunderbit is the Lambda function behind POST /webhooks/thunderbit.
+package main
+
+import (
+	"github.com/aws/aws-lambda-go/lambda"
+
+	"github.com/scrapehook/scrapehook/internal/function"
+	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/receive"
+)
+
+func main() {
+	function.Start(func(env *function.Env) (lambda.Handler, error) {
+		return receive.New(env, provider.Thunderbit)
+	})
+}
