@@ -1,0 +1,2 @@
+GOARCH = arm64
+include functions/build/bootstrap.mk

@@ -1,0 +1,2 @@
+GOARCH = amd64
+include functions/build/bootstrap.mk
