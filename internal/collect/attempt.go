@@ -152,7 +152,7 @@ func (a *attempt) readAgain(ctx context.Context) (ending, error) {
 func (a *attempt) fail(ctx context.Context, err error) ending {
 	now, f := a.now(), classify(err)
 	cause := result.Error{Code: f.code, Message: loose.Cut(f.Error(), 500)}
-	tries, due, giveUp := f.next(loose.Value(a.rec.Tries), now)
+	tries, due, giveUp := f.next(a.rec, now)
 	attrs := []slog.Attr{slog.String("code", cause.Code), slog.String("error", cause.Message)}
 
 	if giveUp {

@@ -3,11 +3,13 @@ package collect
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"net/http"
 	"time"
 
 	"github.com/scrapehook/scrapehook/internal/ledger"
+	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/pkg/result"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit"
 )
@@ -114,19 +116,20 @@ func (f *failure) worthAQuickTry() bool {
 //
 // Patience is spent by the backoffs themselves and not by the clock, so that
 // time lost to a rate limit, a refused key or an outage of ours parks nothing.
-func (f *failure) next(t ledger.Tries, now time.Time) (_ ledger.Tries, due time.Time, giveUp bool) {
+func (f *failure) next(rec ledger.Record, now time.Time) (_ ledger.Tries, due time.Time, giveUp bool) {
+	t := loose.Value(rec.Tries)
 	next := ledger.Tries{Failures: t.Failures + 1, Waited: t.Waited, Resume: f.resume}
-	wait := backoff(t.Failures, maxBackoff)
+	wait := backoff(rec, t.Failures, maxBackoff)
 	switch f.kind {
 	case passing:
 		next.Waited += wait
 		giveUp = t.Waited >= patience
 	case refused:
-		next.Refusals, wait = t.Refusals+1, backoff(t.Refusals, maxBackoff)
+		next.Refusals, wait = t.Refusals+1, backoff(rec, t.Refusals, maxBackoff)
 		next.Waited += wait
 		giveUp = next.Refusals >= maxRefusals
 	case needsOwner:
-		wait = backoff(t.Failures, ownerBackoff)
+		wait = backoff(rec, t.Failures, ownerBackoff)
 	case limited:
 		// Due at once: the shared not-before time holds it back, and it keeps its place in line.
 		t.Resume, t.Crashes = f.resume, 0
@@ -140,9 +143,11 @@ func (f *failure) next(t ledger.Tries, now time.Time) (_ ledger.Tries, due time.
 }
 
 // backoff doubles from firstBackoff up to limit, and adds up to half as jitter.
-func backoff(failures int, limit time.Duration) time.Duration {
+// Seeding that from the record spreads jobs apart, yet makes a history repeatable.
+func backoff(rec ledger.Record, failures int, limit time.Duration) time.Duration {
 	base := min(firstBackoff<<min(failures, 10), limit*2/3)
-	return base + rand.N(base/2)
+	jitter := rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE([]byte(rec.JobID))), uint64(rec.Attempts)))
+	return base + time.Duration(jitter.Int64N(int64(base/2)))
 }
 
 // redelivery is the wait before SQS offers a message again, when the ledger was out of reach.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"net/http"
 	"os"
 	"strconv"
@@ -64,8 +65,11 @@ func loadAWS() (aws.Config, error) {
 // Retryer makes the SDK's three tries quick ones. Its default pauses of whole
 // seconds would use up a receiver's deadline; longer waits are the sweeper's work.
 func Retryer() aws.Retryer {
+	const retryPause = 40 * time.Millisecond
 	return retry.NewStandard(func(o *retry.StandardOptions) {
-		o.Backoff = retry.NewExponentialJitterBackoff(100 * time.Millisecond)
+		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) {
+			return rand.N(retryPause << attempt), nil
+		})
 		o.RateLimiter = ratelimit.None
 	})
 }
