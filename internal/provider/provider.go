@@ -5,6 +5,8 @@ package provider
 import (
 	"crypto/sha256"
 	"fmt"
+	"net/http"
+	"time"
 
 	"github.com/scrapehook/scrapehook/internal/ledger"
 	"github.com/scrapehook/scrapehook/pkg/result"
@@ -57,6 +59,16 @@ func Names() (names []string) {
 
 // Fetched reports whether results come from the provider's API. Such a job can be tracked.
 func (p Provider) Fetched() bool { return p.Read == nil }
+
+// Sign returns the headers that the provider would send with a body.
+func (p Provider) Sign(body []byte, at time.Time, secret string) http.Header {
+	h := p.Scheme.Sign(body, at, secret)
+	h.Set("Content-Type", "application/json")
+	if p.VersionHeader != "" {
+		h.Set(p.VersionHeader, p.Version)
+	}
+	return h
+}
 
 // Identify says which delivery an authentic body is. A body that it cannot
 // place gets a key made from its hash, which no real delivery can have.

@@ -32,11 +32,7 @@ func (q *Queue) Send(ctx context.Context, m Message) error {
 	if err := m.check(); err != nil {
 		return err
 	}
-	return q.send(ctx, m.encode())
-}
-
-func (q *Queue) send(ctx context.Context, body *string) error {
-	if _, err := q.sqs.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: q.url, MessageBody: body}); err != nil {
+	if _, err := q.sqs.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: q.url, MessageBody: m.encode()}); err != nil {
 		return fmt.Errorf("send message: %w", err)
 	}
 	return nil

@@ -1,0 +1,66 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+)
+
+// Depth returns about how many messages the queue holds.
+func (q *Queue) Depth(ctx context.Context) (depth int, _ error) {
+	names := []types.QueueAttributeName{
+		types.QueueAttributeNameApproximateNumberOfMessages, types.QueueAttributeNameApproximateNumberOfMessagesNotVisible,
+	}
+	out, err := q.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: q.url, AttributeNames: names})
+	if err != nil {
+		return 0, fmt.Errorf("count messages: %w", err)
+	}
+	for _, name := range names {
+		n, _ := strconv.Atoi(out.Attributes[string(name)])
+		depth += n
+	}
+	return depth, nil
+}
+
+// Drain shows each message to take once, and deletes those that it reports it has dealt with.
+func (q *Queue) Drain(ctx context.Context, take func(body string) (dealtWith bool, _ error)) (err error) {
+	kept := map[string]string{} // receipts by message id
+	defer func() {
+		for _, receipt := range kept {
+			err = errors.Join(err, q.Return(context.WithoutCancel(ctx), receipt, 0))
+		}
+	}()
+	for {
+		// Only a long poll asks all of SQS's servers.
+		out, err := q.sqs.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{QueueUrl: q.url, MaxNumberOfMessages: 10, WaitTimeSeconds: 1, VisibilityTimeout: 900})
+		if err != nil {
+			return fmt.Errorf("receive messages: %w", err)
+		}
+		var unseen []types.Message
+		for _, m := range out.Messages {
+			if kept[*m.MessageId] == "" {
+				unseen = append(unseen, m)
+			}
+			kept[*m.MessageId] = *m.ReceiptHandle
+		}
+		if unseen == nil {
+			return nil
+		}
+		for _, m := range unseen {
+			if dealtWith, err := take(aws.ToString(m.Body)); err != nil {
+				return err
+			} else if !dealtWith {
+				continue
+			}
+			if _, err := q.sqs.DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: q.url, ReceiptHandle: m.ReceiptHandle}); err != nil {
+				return fmt.Errorf("delete message: %w", err)
+			}
+			delete(kept, *m.MessageId)
+		}
+	}
+}

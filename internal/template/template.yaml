@@ -1,0 +1,700 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: >-
+  scrapehook: turns Thunderbit and ExtentAPI webhooks into result files in S3
+  and events on EventBridge.
+
+# The local stack is made from this file. After an edit, run `make generate`.
+
+Parameters:
+  Architecture:
+    Description: The functions' processor. Give sam build the same value as sam deploy.
+    Type: String
+    Default: arm64
+    AllowedValues: [arm64, x86_64]
+  ThunderbitReplayWindowSeconds:
+    Description: How far a Thunderbit timestamp may be from the time of arrival.
+    Type: Number
+    Default: 60
+    MinValue: 1
+    MaxValue: 3600
+  ExtentApiReplayWindowSeconds:
+    Description: How far an ExtentAPI timestamp may be from the time of arrival.
+    Type: Number
+    Default: 300
+    MinValue: 1
+    MaxValue: 3600
+  RetentionDays:
+    Description: How long to keep result files and delivered records. 0 is for ever.
+    Type: String
+    Default: "0"
+    AllowedPattern: "0|[1-9][0-9]{0,3}"
+    ConstraintDescription: must be a whole number from 0 to 9999
+  RotationOverlapHours:
+    Description: How long a signing secret stays valid after it is replaced.
+    Type: Number
+    Default: 24
+    MinValue: 0
+    MaxValue: 720
+  WorkerConcurrency:
+    Description: Workers at once. Thunderbit allows 2 on Free, 10 on Pro and 50 on Enterprise.
+    Type: Number
+    Default: 2
+    MinValue: 2
+    MaxValue: 1000
+  ThrottleRate:
+    Description: Requests a second for each route. Beyond it the gateway answers 429.
+    Type: Number
+    Default: 500
+    MinValue: 1
+  ThrottleBurst:
+    Description: Requests that each route takes in one burst.
+    Type: Number
+    Default: 1000
+    MinValue: 1
+  AlarmEmail:
+    Description: An address to send alarms to. Optional.
+    Type: String
+    Default: ""
+    AllowedPattern: '([^@\s]+@[^@\s]+)?'
+    ConstraintDescription: must be an e-mail address, or empty
+  ExistingAlarmTopicArn:
+    Description: An SNS topic to send alarms to, in place of a new one. Optional.
+    Type: String
+    Default: ""
+    AllowedPattern: "(arn:[^:]+:sns:.+)?"
+    ConstraintDescription: must be the ARN of an SNS topic, or empty
+  PublicUrl:
+    Description: The address of a custom domain or CloudFront in front of the API. Optional.
+    Type: String
+    Default: ""
+    AllowedPattern: "(https://.*[^/])?"
+    ConstraintDescription: must start with https:// and not end in a slash, or be empty
+  ThunderbitBaseUrl:
+    Description: Thunderbit's API, up to /batch.
+    Type: String
+    Default: https://openapi.thunderbit.com/openapi/v1
+    AllowedPattern: "https://.+"
+
+Conditions:
+  Expires: !Not [!Equals [!Ref RetentionDays, "0"]]
+  HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+  HasPublicUrl: !Not [!Equals [!Ref PublicUrl, ""]]
+  NeedsAlarmTopic: !Equals [!Ref ExistingAlarmTopicArn, ""]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Handler: bootstrap
+    CodeUri: .
+    Architectures: [!Ref Architecture]
+    Environment:
+      Variables:
+        STACK_NAME: !Ref AWS::StackName
+        TABLE_NAME: !Ref Table
+        QUEUE_URL: !Ref Queue
+        AWS_ENDPOINT_URL: "" # sam local overrides only what is declared
+
+Resources:
+  # ---------------------------------------------------------------- Receiving
+
+  Api:
+    Type: AWS::Serverless::HttpApi
+    Properties:
+      DefaultRouteSettings:
+        ThrottlingRateLimit: !Ref ThrottleRate
+        ThrottlingBurstLimit: !Ref ThrottleBurst
+      AccessLogSettings:
+        DestinationArn: !GetAtt ApiLogs.Arn
+        Format: !Sub >-
+          {"stack":"${AWS::StackName}","gatewayRequestId":"$context.requestId",
+          "time":"$context.requestTime","ip":"$context.identity.sourceIp","route":"$context.routeKey",
+          "status":"$context.status","latencyMs":"$context.responseLatency",
+          "error":"$context.integrationErrorMessage"}
+
+  ThunderbitFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: makefile
+      ContextPath: !Sub functions/build/${Architecture}
+    Properties:
+      Description: Verifies and stores Thunderbit's webhooks
+      MemorySize: 256
+      Timeout: 10
+      Role: !GetAtt ThunderbitRole.Arn
+      LoggingConfig: {LogGroup: !Ref ThunderbitLogs}
+      Environment:
+        Variables:
+          BUCKET_NAME: !Ref Bucket
+          SIGNING_SECRET_ARN: !Ref ThunderbitWebhookSecret
+          REPLAY_WINDOW_SECONDS: !Ref ThunderbitReplayWindowSeconds
+          ROTATION_OVERLAP_HOURS: !Ref RotationOverlapHours
+      Events:
+        Webhook:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: /webhooks/thunderbit, PayloadFormatVersion: "2.0"}
+
+  ExtentApiFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: makefile
+      ContextPath: !Sub functions/build/${Architecture}
+    Properties:
+      Description: Verifies and stores ExtentAPI's webhooks
+      MemorySize: 512
+      Timeout: 10
+      Role: !GetAtt ExtentApiRole.Arn
+      LoggingConfig: {LogGroup: !Ref ExtentApiLogs}
+      Environment:
+        Variables:
+          BUCKET_NAME: !Ref Bucket
+          SIGNING_SECRET_ARN: !Ref ExtentApiSecret
+          REPLAY_WINDOW_SECONDS: !Ref ExtentApiReplayWindowSeconds
+          ROTATION_OVERLAP_HOURS: !Ref RotationOverlapHours
+      Events:
+        Webhook:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: /webhooks/extentapi, PayloadFormatVersion: "2.0"}
+
+  # --------------------------------------------------------------- Collecting
+
+  WorkerFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: makefile
+      ContextPath: !Sub functions/build/${Architecture}
+    Properties:
+      Description: Writes result files and publishes their events
+      MemorySize: 1024
+      Timeout: 600 # below the ledger's lease
+      EphemeralStorage: {Size: 4608} # a result is spooled to disk
+      Role: !GetAtt WorkerRole.Arn
+      LoggingConfig: {LogGroup: !Ref WorkerLogs}
+      Environment:
+        Variables:
+          BUCKET_NAME: !Ref Bucket
+          EVENT_BUS_NAME: !Ref Bus
+          API_KEY_SECRET_ARN: !Ref ThunderbitApiKeySecret
+          THUNDERBIT_URL: !Ref ThunderbitBaseUrl
+          RETENTION_DAYS: !Ref RetentionDays
+          MAX_RESULT_MIB: 4096
+      Events:
+        Messages:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt Queue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            # Not reserved concurrency, which a new account cannot spare.
+            ScalingConfig: {MaximumConcurrency: !Ref WorkerConcurrency}
+
+  SweeperFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: makefile
+      ContextPath: !Sub functions/build/${Architecture}
+    Properties:
+      Description: Wakes the worker for whatever is due
+      MemorySize: 256
+      Timeout: 50
+      Role: !GetAtt SweeperRole.Arn
+      LoggingConfig: {LogGroup: !Ref SweeperLogs}
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60} # the next sweep is the retry
+      Events:
+        EachMinute:
+          Type: Schedule
+          Properties: {Schedule: rate(1 minute)}
+
+  Queue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 3600 # six times the worker's timeout
+      MessageRetentionPeriod: 604800
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn, maxReceiveCount: 10}
+
+  DeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600 # longer, as it counts from the first send
+
+  Bus:
+    Type: AWS::Events::EventBus
+    Properties:
+      Name: !Ref AWS::StackName
+
+  # ------------------------------------------------------------------ Storage
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      SSESpecification: {SSEEnabled: true}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      TimeToLiveSpecification: {AttributeName: expiresAt, Enabled: true}
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: lane, AttributeType: S}
+        - {AttributeName: at, AttributeType: "N"}
+        - {AttributeName: run, AttributeType: S}
+        - {AttributeName: receivedAt, AttributeType: "N"}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      GlobalSecondaryIndexes:
+        - IndexName: by-state
+          KeySchema:
+            - {AttributeName: lane, KeyType: HASH}
+            - {AttributeName: at, KeyType: RANGE}
+          Projection:
+            ProjectionType: INCLUDE
+            NonKeyAttributes: [jobType, status, state, run, receivedAt, dueAt, attempts, error, succeeded, failed, recovered]
+        - IndexName: by-run
+          KeySchema:
+            - {AttributeName: run, KeyType: HASH}
+            - {AttributeName: receivedAt, KeyType: RANGE}
+          Projection:
+            ProjectionType: INCLUDE
+            NonKeyAttributes: [jobType, status, state, dueAt, attempts, error, succeeded, failed, recovered]
+
+  Bucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      OwnershipControls:
+        Rules: [{ObjectOwnership: BucketOwnerEnforced}]
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      LifecycleConfiguration:
+        Rules:
+          - {Id: partial, Status: Enabled, Prefix: partial/, ExpirationInDays: 7}
+          - !If
+            - Expires
+            - {Id: results, Status: Enabled, Prefix: results/, ExpirationInDays: !Ref RetentionDays}
+            - !Ref AWS::NoValue
+          - !If
+            - Expires
+            - Id: deliveries # a body gets the tag once delivered, so a parked one is kept
+              Status: Enabled
+              Prefix: deliveries/
+              TagFilters: [{Key: delivered, Value: "true"}]
+              ExpirationInDays: !Ref RetentionDays
+            - !Ref AWS::NoValue
+
+  BucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Bucket: !Ref Bucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: TlsOnly
+            Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]
+            Condition: {Bool: {"aws:SecureTransport": "false"}}
+
+  # ------------------------------------------------------------------ Secrets
+
+  ThunderbitWebhookSecret:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Description: !Sub "${AWS::StackName}: send this to Thunderbit as webhook.secret"
+      GenerateSecretString: {PasswordLength: 48, ExcludePunctuation: true}
+
+  # These two have no value, so that an update of the stack never resets yours.
+  ThunderbitApiKeySecret:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Description: !Sub "${AWS::StackName}: your Thunderbit API key"
+
+  ExtentApiSecret:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Description: !Sub "${AWS::StackName}: your ExtentAPI signing secret"
+
+  # -------------------------------------------------------------- Permissions
+
+  ThunderbitRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
+      Policies:
+        - PolicyName: receive
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: ["secretsmanager:GetSecretValue"], Resource: !Ref ThunderbitWebhookSecret}
+              - {Effect: Allow, Action: ["s3:PutObject"], Resource: !Sub "${Bucket.Arn}/deliveries/thunderbit/*"}
+              - {Effect: Allow, Action: ["dynamodb:PutItem"], Resource: !GetAtt Table.Arn}
+              - {Effect: Allow, Action: ["sqs:SendMessage"], Resource: !GetAtt Queue.Arn}
+              - {Effect: Allow, Action: ["logs:CreateLogStream", "logs:PutLogEvents"], Resource: !GetAtt ThunderbitLogs.Arn}
+
+  ExtentApiRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
+      Policies:
+        - PolicyName: receive
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: ["secretsmanager:GetSecretValue"], Resource: !Ref ExtentApiSecret}
+              - {Effect: Allow, Action: ["s3:PutObject"], Resource: !Sub "${Bucket.Arn}/deliveries/extentapi/*"}
+              - {Effect: Allow, Action: ["dynamodb:PutItem"], Resource: !GetAtt Table.Arn}
+              - {Effect: Allow, Action: ["sqs:SendMessage"], Resource: !GetAtt Queue.Arn}
+              - {Effect: Allow, Action: ["logs:CreateLogStream", "logs:PutLogEvents"], Resource: !GetAtt ExtentApiLogs.Arn}
+
+  WorkerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
+      Policies:
+        - PolicyName: collect
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ChangeMessageVisibility"]
+                Resource: !GetAtt Queue.Arn
+              - {Effect: Allow, Action: ["dynamodb:GetItem", "dynamodb:PutItem"], Resource: !GetAtt Table.Arn}
+              - {Effect: Allow, Action: ["secretsmanager:GetSecretValue"], Resource: !Ref ThunderbitApiKeySecret}
+              - {Effect: Allow, Action: ["s3:GetObject", "s3:PutObjectTagging"], Resource: !Sub "${Bucket.Arn}/deliveries/*"}
+              - {Effect: Allow, Action: ["s3:GetObject", "s3:PutObject"], Resource: !Sub "${Bucket.Arn}/partial/*"}
+              - {Effect: Allow, Action: ["s3:GetObject", "s3:PutObject"], Resource: !Sub "${Bucket.Arn}/results/*"}
+              # Without this, a file that is not there yet reads as 403.
+              - {Effect: Allow, Action: ["s3:ListBucket"], Resource: !GetAtt Bucket.Arn}
+              - {Effect: Allow, Action: ["events:PutEvents"], Resource: !GetAtt Bus.Arn}
+              - {Effect: Allow, Action: ["logs:CreateLogStream", "logs:PutLogEvents"], Resource: !GetAtt WorkerLogs.Arn}
+
+  SweeperRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
+      Policies:
+        - PolicyName: sweep
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: ["dynamodb:Query"], Resource: !Sub "${Table.Arn}/index/by-state"}
+              - {Effect: Allow, Action: ["dynamodb:GetItem"], Resource: !GetAtt Table.Arn}
+              - {Effect: Allow, Action: ["sqs:SendMessage"], Resource: !GetAtt Queue.Arn}
+              - {Effect: Allow, Action: ["logs:CreateLogStream", "logs:PutLogEvents"], Resource: !GetAtt SweeperLogs.Arn}
+
+  ConsumerPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Read scrapehook's result files
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: ["s3:GetObject"], Resource: !Sub "${Bucket.Arn}/results/*"}
+          - Effect: Allow
+            Action: ["s3:ListBucket"]
+            Resource: !GetAtt Bucket.Arn
+            Condition: {StringLike: {"s3:prefix": "results/*"}}
+
+  SubmitterPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Have scrapehook track Thunderbit jobs, and read the secret that they are submitted with
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: ["sqs:SendMessage"], Resource: !GetAtt Queue.Arn}
+          - {Effect: Allow, Action: ["secretsmanager:GetSecretValue"], Resource: !Ref ThunderbitWebhookSecret}
+
+  # --------------------------------------------------------------------- Logs
+
+  ApiLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: {LogGroupName: !Sub "/aws/vendedlogs/${AWS::StackName}-api", RetentionInDays: 30}
+  ThunderbitLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: {LogGroupName: !Sub "/aws/lambda/${AWS::StackName}-thunderbit", RetentionInDays: 30}
+  ExtentApiLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: {LogGroupName: !Sub "/aws/lambda/${AWS::StackName}-extentapi", RetentionInDays: 30}
+  WorkerLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: {LogGroupName: !Sub "/aws/lambda/${AWS::StackName}-worker", RetentionInDays: 30}
+  SweeperLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: {LogGroupName: !Sub "/aws/lambda/${AWS::StackName}-sweeper", RetentionInDays: 30}
+
+  # The gateway's own 4xx metric cannot tell these from a refused forgery.
+  GatewayRejectedFilter:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref ApiLogs
+      FilterPattern: '{ $.status = "413" || $.status = "429" }'
+      MetricTransformations:
+        - MetricNamespace: scrapehook
+          MetricName: GatewayRejected
+          MetricValue: "1"
+          Unit: Count
+          Dimensions: [{Key: stack, Value: $.stack}]
+
+  # ------------------------------------------------------------------- Alarms
+
+  # Not encrypted: CloudWatch cannot publish through SNS's default key, and an alarm holds no data of yours.
+  AlarmTopic:
+    Type: AWS::SNS::Topic
+    Condition: NeedsAlarmTopic
+
+  AlarmSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasAlarmEmail
+    Properties:
+      TopicArn: !If [NeedsAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]
+      Protocol: email
+      Endpoint: !Ref AlarmEmail
+
+  ParkedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub >-
+        A job is parked. Run "scrapehook list --state parked --stack ${AWS::StackName}" for the reason, then
+        retry or discard it.
+      Namespace: scrapehook
+      MetricName: ParkedJobs
+      Dimensions: [{Name: stack, Value: !Ref "AWS::StackName"}]
+      Statistic: Maximum
+      Period: 60
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!If [NeedsAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
+
+  BacklogAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub >-
+        A job has waited for over 30 minutes. Run "scrapehook doctor --stack ${AWS::StackName}". If the
+        cause is a rate limit, the backlog clears by itself.
+      Namespace: scrapehook
+      MetricName: BacklogAge
+      Dimensions: [{Name: stack, Value: !Ref "AWS::StackName"}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 1800
+      TreatMissingData: ignore
+      AlarmActions: [!If [NeedsAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
+
+  ApiKeyAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub >-
+        The Thunderbit API key is unset, refused or out of credits. Add credits, or run "scrapehook secret
+        set thunderbit-api-key --stack ${AWS::StackName}". Jobs wait until then.
+      Namespace: scrapehook
+      MetricName: ApiKeyRefused
+      Dimensions: [{Name: stack, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!If [NeedsAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
+
+  DeadLetterAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub >-
+        The worker could not handle a message. Run "scrapehook redrive --dry-run --stack ${AWS::StackName}"
+        to see why, then redrive it.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetterQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!If [NeedsAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
+
+  SignatureAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub >-
+        Requests keep being refused, and may be real ones with a wrong secret. Look up their cause on the
+        dashboard, and run "scrapehook doctor --stack ${AWS::StackName}".
+      Namespace: scrapehook
+      MetricName: Refused
+      Dimensions: [{Name: stack, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 6
+      DatapointsToAlarm: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!If [NeedsAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
+
+  GatewayRejectedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub >-
+        The gateway turned a request away before any function saw it. Look in ${ApiLogs}. For 429, raise
+        ThrottleRate. For 413, fetch that result from the provider, as it is too large for Lambda.
+      Namespace: scrapehook
+      MetricName: GatewayRejected
+      Dimensions: [{Name: stack, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!If [NeedsAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
+
+  GatewayErrorAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub >-
+        A webhook was answered 5xx. Run "scrapehook doctor --stack ${AWS::StackName}". If it finds nothing,
+        look in ${ApiLogs}, and raise the account's Lambda concurrency if calls were throttled.
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions: [{Name: ApiId, Value: !Ref Api}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!If [NeedsAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
+
+  SweeperAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub >-
+        No sweep has succeeded for 10 minutes, so nothing is being retried. Read ${SweeperLogs}, and check
+        that the sweeper's schedule is enabled.
+      Namespace: scrapehook
+      MetricName: BacklogAge
+      Dimensions: [{Name: stack, Value: !Ref "AWS::StackName"}]
+      Statistic: SampleCount
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!If [NeedsAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
+
+  # Unnamed, since dashboard names are shared between regions.
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "alarm", "width": 24, "height": 3, "properties": {"title": "Alarms", "alarms": [
+            "${ParkedAlarm.Arn}", "${BacklogAlarm.Arn}", "${ApiKeyAlarm.Arn}", "${DeadLetterAlarm.Arn}",
+            "${SignatureAlarm.Arn}", "${GatewayRejectedAlarm.Arn}", "${GatewayErrorAlarm.Arn}", "${SweeperAlarm.Arn}"]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Deliveries", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+            ["scrapehook", "Accepted", "stack", "${AWS::StackName}"],
+            ["scrapehook", "Duplicate", "stack", "${AWS::StackName}"],
+            ["scrapehook", "Recovered", "stack", "${AWS::StackName}"],
+            ["scrapehook", "Parked", "stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Refused, by cause", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+            ["scrapehook", "Refused", "stack", "${AWS::StackName}", "cause", "mismatch"],
+            ["scrapehook", "Refused", "stack", "${AWS::StackName}", "cause", "outside_window"],
+            ["scrapehook", "Refused", "stack", "${AWS::StackName}", "cause", "missing"],
+            ["scrapehook", "Refused", "stack", "${AWS::StackName}", "cause", "malformed"],
+            ["scrapehook", "Refused", "stack", "${AWS::StackName}", "cause", "bad_base64"],
+            ["scrapehook", "Refused", "stack", "${AWS::StackName}", "cause", "no_secret"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Seconds from webhook to result", "region": "${AWS::Region}", "stat": "p50", "metrics": [
+            ["scrapehook", "WebhookToResult", "stack", "${AWS::StackName}"],
+            ["scrapehook", "WebhookToResult", "stack", "${AWS::StackName}", {"stat": "p99"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Age of the backlog, in seconds", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+            ["scrapehook", "BacklogAge", "stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Needs attention", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+            ["scrapehook", "ParkedJobs", "stack", "${AWS::StackName}"],
+            ["scrapehook", "ApiKeyRefused", "stack", "${AWS::StackName}"],
+            ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetterQueue.QueueName}", {"label": "Dead letters"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Gateway", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+            ["AWS/ApiGateway", "Count", "ApiId", "${Api}"],
+            ["AWS/ApiGateway", "4xx", "ApiId", "${Api}"],
+            ["AWS/ApiGateway", "5xx", "ApiId", "${Api}"],
+            ["scrapehook", "GatewayRejected", "stack", "${AWS::StackName}"]]}}
+        ]}
+
+Outputs:
+  ThunderbitWebhookUrl:
+    Description: The webhook.url for Thunderbit jobs
+    Value: !If
+      - HasPublicUrl
+      - !Sub ${PublicUrl}/webhooks/thunderbit
+      - !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}/webhooks/thunderbit
+  ExtentApiWebhookUrl:
+    Description: The webhook address to give ExtentAPI
+    Value: !If
+      - HasPublicUrl
+      - !Sub ${PublicUrl}/webhooks/extentapi
+      - !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}/webhooks/extentapi
+  ThunderbitApiUrl:
+    Description: Where the worker and the tool call Thunderbit
+    Value: !Ref ThunderbitBaseUrl
+  ThunderbitWebhookSecretArn:
+    Description: The webhook.secret for Thunderbit jobs
+    Value: !Ref ThunderbitWebhookSecret
+  ThunderbitApiKeySecretArn:
+    Description: Set this to your Thunderbit API key
+    Value: !Ref ThunderbitApiKeySecret
+  ExtentApiSecretArn:
+    Description: Set this to your ExtentAPI signing secret
+    Value: !Ref ExtentApiSecret
+  BucketName:
+    Description: Holds the result files
+    Value: !Ref Bucket
+  EventBusName:
+    Description: Carries the events
+    Value: !Ref Bus
+  QueueUrl:
+    Description: Takes track messages
+    Value: !Ref Queue
+  DeadLetterQueueUrl:
+    Description: Holds the messages that the worker could not handle
+    Value: !Ref DeadLetterQueue
+  TableName:
+    Description: The ledger of deliveries
+    Value: !Ref Table
+  ConsumerPolicyArn:
+    Description: Attach to a role that reads results
+    Value: !Ref ConsumerPolicy
+  SubmitterPolicyArn:
+    Description: Attach to a role that submits and tracks jobs
+    Value: !Ref SubmitterPolicy
+  AlarmTopicArn:
+    Description: Gets every alarm
+    Value: !If [NeedsAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]
+  DashboardUrl:
+    Description: The CloudWatch dashboard
+    Value: !Sub https://console.aws.amazon.com/cloudwatch/home?region=${AWS::Region}#dashboards:name=${Dashboard}
