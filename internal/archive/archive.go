@@ -46,7 +46,13 @@ func (a *Archive) Offload(ctx context.Context, d *ledger.Delivery) error {
 		return nil
 	}
 	key := fmt.Sprintf("deliveries/%s/%x", d.Provider, sha256.Sum256(d.Body))
-	if _, err := a.putOnce(ctx, &s3.PutObjectInput{Key: &key, Body: bytes.NewReader(d.Body)}); err != nil {
+	_, err := a.putOnce(ctx, &s3.PutObjectInput{Key: &key, Body: bytes.NewReader(d.Body)})
+	if err != nil {
+		// A server that refuses a repeat before reading it resets the connection, on
+		// every retry. Writing it anew costs only the tag that lets it expire.
+		_, err = a.s3.PutObject(ctx, &s3.PutObjectInput{Bucket: a.bucket, Key: &key, Body: bytes.NewReader(d.Body)})
+	}
+	if err != nil {
 		return fmt.Errorf("store body: %w", err)
 	}
 	d.Body, d.BodyKey = nil, key
