@@ -99,19 +99,15 @@ func (e *emulator) query(r *http.Request, body []byte, in input, index types.Glo
 
 // call makes another DynamoDB call with the headers of r.
 func (e *emulator) call(r *http.Request, operation string, in, out any) error {
-	body, err := json.Marshal(in)
-	if err != nil {
-		return fmt.Errorf("encode %s: %w", operation, err)
-	}
-	r = r.Clone(r.Context())
+	r = withBody(r, in)
 	r.Header.Set("X-Amz-Target", "DynamoDB_20120810."+operation)
-	r.Body, r.GetBody, r.ContentLength = io.NopCloser(bytes.NewReader(body)), nil, int64(len(body))
 	resp, err := e.next.RoundTrip(r)
 	if err != nil {
 		return err
 	}
 	defer resp.Body.Close()
-	if body, err = io.ReadAll(resp.Body); err != nil || resp.StatusCode != http.StatusOK {
+	body, err := io.ReadAll(resp.Body)
+	if err != nil || resp.StatusCode != http.StatusOK {
 		return fmt.Errorf("%s answered %d: %s", operation, resp.StatusCode, body)
 	}
 	return json.Unmarshal(body, out)

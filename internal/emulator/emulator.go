@@ -4,6 +4,7 @@ package emulator
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -36,14 +37,16 @@ func Config(endpoint string, transport http.RoundTripper) aws.Config {
 // its host. Kumo's state belongs to the process, so there is one, and it never stops.
 var Shared = sync.OnceValue(func() http.RoundTripper {
 	address, _ := url.Parse(kumo.NewServer().URL)
-	return &emulator{host: address.Host, next: &http.Transport{MaxIdleConnsPerHost: 64}}
+	return &emulator{host: address.Host, next: &http.Transport{MaxIdleConnsPerHost: 64}, versions: map[string][]string{}}
 })
 
 type emulator struct {
 	host    string
 	next    http.RoundTripper
-	indexes sync.Map   // by table and index name
-	secrets sync.Mutex // kumo writes to a secret while reading it
+	indexes sync.Map // by table and index name
+
+	secrets  sync.Mutex          // kumo writes to a secret while reading it
+	versions map[string][]string // by secret, oldest first
 }
 
 func (e *emulator) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -53,8 +56,7 @@ func (e *emulator) RoundTrip(r *http.Request) (*http.Response, error) {
 	case "dynamodb":
 		return e.dynamoDB(r)
 	case "secretsmanager":
-		e.secrets.Lock()
-		defer e.secrets.Unlock()
+		return e.secretsManager(r)
 	case "s3", "sqs", "events":
 	default: // Some of kumo's other services start programs and call out.
 		return Reply(http.StatusForbidden, `{"message":"the local stack serves DynamoDB, SQS, S3, EventBridge and Secrets Manager"}`), nil
@@ -79,7 +81,7 @@ func Operation(r *http.Request) string {
 
 // Peek reads a body and puts it back.
 func Peek(body *io.ReadCloser) ([]byte, error) {
-	if *body == nil {
+	if *body == nil || *body == http.NoBody {
 		return nil, nil
 	}
 	defer (*body).Close()
@@ -89,6 +91,14 @@ func Peek(body *io.ReadCloser) ([]byte, error) {
 	}
 	*body = io.NopCloser(bytes.NewReader(data))
 	return data, nil
+}
+
+// withBody returns a copy of r that carries in, as JSON.
+func withBody(r *http.Request, in any) *http.Request {
+	body, _ := json.Marshal(in) // it was read from JSON
+	r = r.Clone(r.Context())
+	r.Body, r.GetBody, r.ContentLength = io.NopCloser(bytes.NewReader(body)), nil, int64(len(body))
+	return r
 }
 
 // Reply makes a response of one of the JSON services.
