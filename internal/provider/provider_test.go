@@ -1,0 +1,40 @@
+package provider_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/scrapehook/scrapehook/internal/ledger"
+	"github.com/scrapehook/scrapehook/internal/loose"
+	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/sample"
+)
+
+func FuzzThunderbitPayload(f *testing.F) { fuzzPayload(f, provider.Thunderbit) }
+
+func FuzzExtentAPIPayload(f *testing.F) { fuzzPayload(f, provider.ExtentAPI) }
+
+// fuzzPayload insists that any authentic body can be stored, and that what is read from it can be written.
+func fuzzPayload(f *testing.F, p provider.Provider) {
+	for _, s := range sample.All() {
+		f.Add(s.Body)
+	}
+	folder := regexp.MustCompile(`^[a-z_]+$`)
+	f.Fuzz(func(t *testing.T, body []byte) {
+		d := p.Identify(body)
+		if d.JobID == "" || len(d.JobID) > ledger.MaxIDBytes || !utf8.ValidString(d.JobID) || !bytes.Equal(d.Body, body) ||
+			(d.Problem != nil) != (d.Delivery == ledger.Unreadable) || d.Problem == nil && !folder.MatchString(d.JobType) {
+			t.Fatalf("cannot be stored: %+v", d)
+		}
+		if d.Problem != nil || p.Fetched() {
+			return
+		}
+		report := p.Read(body)
+		if written, err := loose.Marshal(report); err != nil || !json.Valid(written) || (report.Row == nil) == (report.Event.Error == nil) {
+			t.Errorf("cannot be written: %+v: %v", report, err)
+		}
+	})
+}
