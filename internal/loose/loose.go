@@ -83,3 +83,12 @@ func Value[T any](p *T) (v T) {
 func Cut(text string, limit int) string {
 	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 }
+
+// Indent lays JSON out for reading. Other text stays as it is.
+func Indent(data []byte) string {
+	value := jsontext.Value(data).Clone()
+	if value.Indent(options, jsontext.WithIndent("  ")) != nil {
+		return string(data)
+	}
+	return string(value)
+}

@@ -1,0 +1,74 @@
+package export
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scrapehook/scrapehook/internal/loose"
+)
+
+// maxDepth is how far objects are flattened. Anything deeper stays JSON in its cell.
+const maxDepth = 6
+
+// A Record is one extracted thing, flattened. Its values are JSON.
+type Record map[string]jsontext.Value
+
+// Text returns a field as a person would read it: a string without its quotes, and null as nothing.
+func (r Record) Text(column string) (text string) {
+	if loose.Unmarshal(r[column], &text) != nil {
+		return string(r[column])
+	}
+	return text
+}
+
+// A Table gathers the columns of records, in the order that they first appear.
+type Table struct {
+	Columns []string
+	known   map[string]bool
+}
+
+// Flatten returns the records in a row's data. A nested field is named as in price.amount.
+func (t *Table) Flatten(data []byte) (records []Record) {
+	var values []jsontext.Value
+	if loose.Unmarshal(data, &values) != nil && len(data) > 0 {
+		values = []jsontext.Value{data}
+	}
+	for _, value := range values {
+		record := Record{}
+		t.add(record, "", value, 0)
+		records = append(records, record)
+	}
+	return records
+}
+
+func (t *Table) add(record Record, path string, value jsontext.Value, depth int) {
+	if value.Kind() == '{' && depth < maxDepth {
+		fields := loose.NewDecoder(bytes.NewReader(value))
+		for _, err := fields.ReadToken(); err == nil && fields.PeekKind() == '"'; {
+			token, _ := fields.ReadToken()
+			name, field := token.String(), jsontext.Value(nil)
+			if depth > 0 {
+				name = path + "." + name
+			}
+			field, err = fields.ReadValue()
+			t.add(record, name, field.Clone(), depth+1)
+		}
+		return
+	}
+	if depth == 0 {
+		path = "value"
+	}
+	column := path
+	for n := 2; record[column] != nil; n++ { // "a.b" may be both a name and a path
+		column = fmt.Sprintf("%s#%d", path, n)
+	}
+	record[column] = value
+	if t.known == nil {
+		t.known = map[string]bool{}
+	}
+	if !t.known[column] {
+		t.known[column], t.Columns = true, append(t.Columns, column)
+	}
+}
