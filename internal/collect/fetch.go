@@ -21,7 +21,7 @@ const stallTimeout = time.Minute
 func (a *attempt) fetch(ctx context.Context, spool *archive.Spool) (archive.Tally, error) {
 	keys, err := a.apiKey.Values(ctx, a.now())
 	if errors.Is(err, secrets.ErrUnset) {
-		return archive.Tally{}, failf(needsOwner, codeKeyRefused, "the Thunderbit API key is not set")
+		return archive.Tally{}, failf(needsOwner, CodeKeyRefused, "the Thunderbit API key is not set")
 	} else if err != nil {
 		return archive.Tally{}, err
 	}
@@ -36,7 +36,7 @@ func (a *attempt) fetch(ctx context.Context, spool *archive.Spool) (archive.Tall
 				a.log.Warn("cannot share the rate limit", "error", err)
 			}
 			if f == nil && !p.Done {
-				f = failf(limited, codeRateLimited, "Thunderbit's rate limit is used up until %s", notBefore.UTC().Format(time.RFC3339))
+				f = failf(limited, CodeRateLimited, "Thunderbit's rate limit is used up until %s", notBefore.UTC().Format(time.RFC3339))
 			}
 		}
 		switch {

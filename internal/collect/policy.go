@@ -34,7 +34,7 @@ const (
 const maxRows, maxPages = 10_000, 500
 
 // The codes of the two waits that never park a job.
-const codeRateLimited, codeKeyRefused = "RATE_LIMITED", "API_KEY_REFUSED"
+const CodeRateLimited, CodeKeyRefused = "RATE_LIMITED", "API_KEY_REFUSED"
 
 type kind int
 
@@ -91,12 +91,12 @@ func classifyCall(err error, now time.Time) *failure {
 	f.notBefore = answer.NotBefore
 	switch answer.StatusCode {
 	case http.StatusTooManyRequests:
-		f.kind, f.code = limited, codeRateLimited
+		f.kind, f.code = limited, CodeRateLimited
 		if f.notBefore.IsZero() {
 			f.notBefore = now.Add(limitPause)
 		}
 	case http.StatusUnauthorized, http.StatusPaymentRequired, http.StatusForbidden:
-		f.kind, f.code = needsOwner, codeKeyRefused
+		f.kind, f.code = needsOwner, CodeKeyRefused
 	case http.StatusNotFound:
 		f.kind, f.code = refused, result.ParkedNotFound
 	default:

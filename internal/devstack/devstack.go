@@ -20,7 +20,6 @@ import (
 	"github.com/scrapehook/scrapehook/internal/gateway"
 	"github.com/scrapehook/scrapehook/internal/loopback"
 	"github.com/scrapehook/scrapehook/internal/sample"
-	"github.com/scrapehook/scrapehook/internal/stack"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
 )
 
@@ -38,7 +37,7 @@ type Config struct {
 	OnEvent   func(detailType, detail string)
 	OnRefused func(provider string, event []byte)
 	// Console makes the handler for /console/. Default: none.
-	Console func(*stack.Stack) http.Handler
+	Console func(*Server) http.Handler
 }
 
 // A Server is a running local stack.
@@ -118,7 +117,7 @@ func (s *Server) publicHandler(functions map[string]lambda.Handler) http.Handler
 		}))
 	}
 	if s.cfg.Console != nil {
-		mux.Handle("/console/", s.cfg.Console(s.Stack))
+		mux.Handle("/console/", s.cfg.Console(s))
 		mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
 	}
 	return mux

@@ -34,7 +34,11 @@ func (s *Server) function(id string, env function.Env) (lambda.Handler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("timeout of %s: %w", id, err)
 	}
-	handler, err := s.Handler(id, env, s.cfg.Log, s.cfg.SweepEvery)
+	log := s.cfg.Log
+	if id == Sweeper { // it has two lines for every sweep, which would bury the rest
+		log = slog.DiscardHandler
+	}
+	handler, err := s.Handler(id, env, log, s.cfg.SweepEvery)
 	return runtime{handler, timeout, slog.New(s.cfg.Log).With("function", id)}, err
 }
 
@@ -58,7 +62,9 @@ func (s *Server) schedule(ctx context.Context, sweeper lambda.Handler) {
 		case <-ctx.Done():
 			return
 		case <-ticks:
-			_, _ = sweeper.Invoke(ctx, []byte("{}")) // it logs its own failures
+			if _, err := sweeper.Invoke(ctx, []byte("{}")); err != nil && ctx.Err() == nil {
+				slog.New(s.cfg.Log).Error("sweep failed", "error", err)
+			}
 		}
 	}
 }

@@ -7,7 +7,10 @@ import (
 	"io"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/scrapehook/scrapehook/internal/archive"
+	"github.com/scrapehook/scrapehook/internal/export"
 	"github.com/scrapehook/scrapehook/internal/ledger"
 	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/internal/provider"
@@ -91,4 +94,28 @@ func (s *Stack) OpenResult(ctx context.Context, rec ledger.Record, offset int64)
 		err = fmt.Errorf("%w: it has passed its retention, or been deleted", err)
 	}
 	return object, err
+}
+
+// Files returns the result files of those records that have one.
+func (s *Stack) Files(ctx context.Context, records []ledger.Record) (files export.Files) {
+	for _, rec := range records {
+		if Event(rec).Results != nil {
+			files = append(files, func() (io.ReadCloser, error) { return s.OpenResult(ctx, rec, 0) })
+		}
+	}
+	return files
+}
+
+// Records reads in full the records that a list has found.
+func (s *Stack) Records(ctx context.Context, found []ledger.Summary) ([]ledger.Record, error) {
+	records := make([]ledger.Record, len(found))
+	readers, ctx := errgroup.WithContext(ctx)
+	readers.SetLimit(8)
+	for i, summary := range found {
+		readers.Go(func() (err error) {
+			records[i], err = s.Ledger.Get(ctx, summary.Key)
+			return err
+		})
+	}
+	return records, readers.Wait()
 }

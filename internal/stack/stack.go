@@ -33,7 +33,8 @@ type Stack struct {
 	Name, Account, Region string
 	// Status is CloudFormation's.
 	Status string
-
+	// Flags choose this stack on a command line, for commands that the user is told to run.
+	Flags              string
 	Ledger             *ledger.Ledger
 	Archive            *archive.Archive
 	Bus                *bus.Bus
