@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -20,9 +21,9 @@ import (
 
 func (a *app) send() *cobra.Command {
 	var (
-		name, run string
-		forge     bool
-		age       time.Duration
+		name, run, address string
+		forge              bool
+		age                time.Duration
 	)
 	cmd := &cobra.Command{
 		Use:   "send {thunderbit | extentapi} [FILE | -]",
@@ -54,7 +55,7 @@ Only the simulator knows the Thunderbit samples' jobs, so a deployed stack will 
 					return err
 				}
 			}
-			if run != "" {
+			if route.URL = cmp.Or(address, route.URL); run != "" {
 				route.URL += "?run=" + run
 			}
 			status, reply, err := post(ctx, route.URL, p.Sign(body, a.Now().Add(-age), secret), body)
@@ -71,6 +72,7 @@ Only the simulator knows the Thunderbit samples' jobs, so a deployed stack will 
 	}
 	cmd.Flags().StringVar(&name, "sample", "", "the sample's `name`, such as extract-failed or product-done (default distill-completed or article-done)")
 	cmd.Flags().StringVar(&run, "run", "", "the job's `label`")
+	cmd.Flags().StringVar(&address, "url", "", "post to this `URL` in place of the stack's, as for sam local start-api")
 	cmd.Flags().BoolVar(&forge, "forge", false, "sign with a wrong secret")
 	cmd.Flags().DurationVar(&age, "age", 0, "date the signature this long ago")
 	var names []string

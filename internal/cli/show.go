@@ -83,7 +83,7 @@ func (a *app) showRecord(rec ledger.Record) error {
 		field("Rows", stack.Outcome(rec.Summary))
 	}
 	if event.Error != nil {
-		field("Failure", event.Error.Code+": "+event.Error.Message)
+		field("Failure", ledger.Reason(*event.Error))
 	}
 	if rec.State.Open() {
 		field("Next try", stamp(rec.DueAt))

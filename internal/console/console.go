@@ -7,6 +7,7 @@ import (
 	"embed"
 	"errors"
 	"html/template"
+	"io/fs"
 	"net/http"
 	"time"
 
@@ -37,11 +38,13 @@ func New(s *stack.Stack, refusals *Refusals) http.Handler {
 		"time":    func(t time.Time) string { return t.UTC().Format(time.DateTime) },
 		"outcome": stack.Outcome,
 		"advice":  stack.Advice,
+		"kind":    kind,
 	}).ParseFS(assets, "pages/*.html"))
 
 	mux := http.NewServeMux()
+	static, _ := fs.Sub(assets, "static") // the name is valid
 	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
-	mux.Handle("GET /console/static/{file}", http.StripPrefix("/console", http.FileServerFS(assets)))
+	mux.Handle("GET /console/static/{file}", http.StripPrefix("/console/static", http.FileServerFS(static)))
 	mux.Handle("GET /console/{$}", c.handle(c.jobs))
 	mux.Handle("GET /console/job", c.handle(c.job))
 	mux.Handle("GET /console/download", c.handle(c.download))

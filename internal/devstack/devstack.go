@@ -33,6 +33,8 @@ type Config struct {
 	Simulator  thunderbittest.Config
 	SweepEvery time.Duration // default: a minute
 	Log        slog.Handler  // default: none
+	// Now is the functions' clock. Default: time.Now.
+	Now func() time.Time
 	// OnEvent sees each published event, and OnRefused the gateway event of each refused request.
 	OnEvent   func(detailType, detail string)
 	OnRefused func(provider string, event []byte)
@@ -56,6 +58,9 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	cfg.SweepEvery = cmp.Or(cfg.SweepEvery, time.Minute)
 	cfg.Log = cmp.Or(cfg.Log, slog.DiscardHandler)
 	cfg.Simulator.APIKey = cmp.Or(cfg.Simulator.APIKey, thunderbittest.APIKey)
+	if cfg.Now == nil {
+		cfg.Now = time.Now
+	}
 	s := &Server{cfg: cfg, Simulator: thunderbittest.New(cfg.Simulator)}
 	for _, job := range sample.Jobs() {
 		s.Simulator.Add(job)
@@ -77,7 +82,7 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	}
 	s.URL, s.AWSURL = loopback.URL(public), loopback.URL(private)
 	transport := s.observeEvents(emulator.Shared())
-	env := function.Env{AWS: emulator.Config(s.AWSURL, transport), HTTP: http.DefaultClient, Now: time.Now, After: time.After}
+	env := function.Env{AWS: emulator.Config(s.AWSURL, transport), HTTP: http.DefaultClient, Now: cfg.Now, After: time.After}
 	parameters := map[string]string{"PublicUrl": s.URL, "ThunderbitBaseUrl": cmp.Or(cfg.ThunderbitURL, s.AWSURL+simulatorPath)}
 	if s.Deployment, err = Deploy(ctx, env.AWS, parameters, cfg.Simulator.APIKey); err != nil {
 		return nil, err

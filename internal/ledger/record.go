@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/scrapehook/scrapehook/pkg/result"
@@ -122,4 +123,12 @@ func CheckRun(label string) error {
 		return fmt.Errorf("run label %.80q is not 1 to 64 of A-Z a-z 0-9 . _ : -", label)
 	}
 	return nil
+}
+
+// Reason puts an error in one line that has its code once.
+func Reason(e result.Error) string {
+	if strings.Contains(e.Message, e.Code) {
+		return e.Message
+	}
+	return e.Code + ": " + e.Message
 }

@@ -94,7 +94,7 @@ func (r *Record) HeldBy(attempt int) bool { return r.State == Working && r.Attem
 func (r *Record) Release(cause result.Error, tries Tries, due, now time.Time) {
 	r.Reopen(due)
 	r.Error, r.Tries = &cause, &tries
-	r.note(now, cause.Code+": "+cause.Message)
+	r.note(now, Reason(cause))
 }
 
 // Deliver finishes a record whose event has been published. A retention of zero is for ever.
@@ -111,7 +111,7 @@ func (r *Record) Deliver(detailType string, event result.Event, detail string, r
 func (r *Record) Park(cause result.Error, now time.Time) {
 	r.finish(Parked, now)
 	r.Error = &cause
-	r.note(now, "parked: "+cause.Code+": "+cause.Message)
+	r.note(now, "parked: "+Reason(cause))
 }
 
 // Supersede closes an unreadable record whose body now has a record of its own.

@@ -14,7 +14,7 @@ import (
 func Outcome(s ledger.Summary) string {
 	var parts []string
 	if s.Error != nil {
-		parts = append(parts, s.Error.Code+": "+s.Error.Message)
+		parts = append(parts, ledger.Reason(*s.Error))
 	}
 	if s.Succeeded+s.Failed > 0 {
 		parts = append(parts, fmt.Sprintf("%d of %d ok", s.Succeeded, s.Succeeded+s.Failed))
