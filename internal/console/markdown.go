@@ -33,7 +33,7 @@ func without(parsers []util.PrioritizedValue, unwanted ...any) []util.Prioritize
 func renderMarkdown(text string) template.HTML {
 	var out strings.Builder
 	_ = markdown.Convert([]byte(text), &out) // fails only if its writer does
-	return template.HTML(out.String())       //nolint:gosec // every tag in it is goldmark's own
+	return template.HTML(out.String())       // every tag in it is goldmark's own
 }
 
 // harmless shows an image as its description, and links only to the web.
