@@ -94,6 +94,7 @@ Globals:
         TABLE_NAME: !Ref Table
         QUEUE_URL: !Ref Queue
         AWS_ENDPOINT_URL: "" # sam local overrides only what is declared
+        GOMAXPROCS: 1 # at these sizes there is less than one core, and a second thread only spins
 
 Resources:
   # ---------------------------------------------------------------- Receiving
@@ -129,6 +130,7 @@ Resources:
           SIGNING_SECRET_ARN: !Ref ThunderbitWebhookSecret
           REPLAY_WINDOW_SECONDS: !Ref ThunderbitReplayWindowSeconds
           ROTATION_OVERLAP_HOURS: !Ref RotationOverlapHours
+          GOMEMLIMIT: 40MiB # collects sooner after a large body
       Events:
         Webhook:
           Type: HttpApi
@@ -141,7 +143,7 @@ Resources:
       ContextPath: !Sub functions/build/${Architecture}
     Properties:
       Description: Verifies and stores ExtentAPI's webhooks
-      MemorySize: 512
+      MemorySize: 256
       Timeout: 10
       Role: !GetAtt ExtentApiRole.Arn
       LoggingConfig: {LogGroup: !Ref ExtentApiLogs}
@@ -151,6 +153,7 @@ Resources:
           SIGNING_SECRET_ARN: !Ref ExtentApiSecret
           REPLAY_WINDOW_SECONDS: !Ref ExtentApiReplayWindowSeconds
           ROTATION_OVERLAP_HOURS: !Ref RotationOverlapHours
+          GOMEMLIMIT: 40MiB
       Events:
         Webhook:
           Type: HttpApi
@@ -178,6 +181,7 @@ Resources:
           THUNDERBIT_URL: !Ref ThunderbitBaseUrl
           RETENTION_DAYS: !Ref RetentionDays
           MAX_RESULT_MIB: 4096
+          GOGC: 25 # its heap is a few large rows, which are cheap to collect
       Events:
         Messages:
           Type: SQS

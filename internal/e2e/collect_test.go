@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -38,6 +39,19 @@ func TestABatchArrivesWholeAndInOrder(t *testing.T) {
 			})
 		}
 	}
+}
+
+// The costs in docs/performance.md are made from these.
+func TestTheCallsOfAWorkerAndASweep(t *testing.T) {
+	t.Parallel()
+	w := setup(t, options{})
+	w.post(tb, w.job("batch_1", 100))
+	equal(t, "a cold worker, for Thunderbit", w.actions(w.drain), []string{
+		"dynamodb:GetItem", "dynamodb:GetItem", "dynamodb:PutItem", "secretsmanager:GetSecretValue", fetch, "s3:PutObject", "events:PutEvents", "dynamodb:PutItem",
+	})
+	w.post(extent, sample.Extraction("ext_1", "article", "done", 0))
+	equal(t, "for ExtentAPI", w.actions(w.drain), []string{"dynamodb:GetItem", "dynamodb:PutItem", "s3:PutObject", "events:PutEvents", "dynamodb:PutItem"})
+	equal(t, "an idle sweep", w.actions(func() { w.sweep() }), slices.Repeat([]string{"dynamodb:Query"}, 16))
 }
 
 func TestTheFormatsOfVersion1(t *testing.T) {

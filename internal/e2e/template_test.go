@@ -51,7 +51,7 @@ func compareWithTemplate() (problems []string) {
 			}
 		}
 		for name := range maps.Keys(t.Environment(id)) {
-			if name != "AWS_ENDPOINT_URL" { // the SDK reads it
+			if !slices.Contains([]string{"AWS_ENDPOINT_URL", "GOMAXPROCS", "GOMEMLIMIT", "GOGC"}, name) { // the SDK and the Go runtime read these
 				declared.add("variable", id, name)
 			}
 		}
