@@ -4,6 +4,7 @@ linters:
   enable: [copyloopvar, errorlint, gocritic, intrange, misspell, modernize, nilerr, nolintlint, revive, unconvert, unparam, usestdlibvars]
   settings:
     misspell: {ignore-rules: [cancelled]}
+    modernize: {disable: [stringsbuilder]}
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
   exclusions:

@@ -135,12 +135,12 @@ func TestRotationWithAndWithoutRevoking(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for flags, want := range map[string]int{"": 2, " --revoke": 1} {
+	for flags, want := range map[string]int{"--revoke=false": 2, "--revoke": 1} {
 		t.Run(flags, func(t *testing.T) {
 			u := setup(t, devstack.Config{})
 			u.stdin = string(event)
 			u.ok("verify -").prints("ok")
-			u.ok("secret rotate thunderbit-webhook-secret" + flags).lines(0)
+			u.ok("secret rotate thunderbit-webhook-secret " + flags).lines(0)
 			u.fails("verify -").prints("wrong_secret")
 			u.ok("send thunderbit")
 			valid, err := u.Secrets["thunderbit-webhook-secret"].Cached(time.Hour, slog.Default()).Values(t.Context(), time.Now())

@@ -36,7 +36,7 @@ func (a *attempt) fetch(ctx context.Context, spool *archive.Spool) (archive.Tall
 				a.log.Warn("cannot share the rate limit", "error", err)
 			}
 			if f == nil && !p.Done {
-				f = failf(limited, CodeRateLimited, "Thunderbit's rate limit is used up until %s", notBefore.UTC().Format(time.RFC3339))
+				f = failf(limited, codeRateLimited, "Thunderbit's rate limit is used up until %s", notBefore.UTC().Format(time.RFC3339))
 			}
 		}
 		switch {

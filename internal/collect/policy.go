@@ -34,7 +34,10 @@ const (
 const maxRows, maxPages = 10_000, 500
 
 // The codes of the two waits that never park a job.
-const CodeRateLimited, CodeKeyRefused = "RATE_LIMITED", "API_KEY_REFUSED"
+const (
+	CodeKeyRefused  = "API_KEY_REFUSED"
+	codeRateLimited = "RATE_LIMITED"
+)
 
 type kind int
 
@@ -91,7 +94,7 @@ func classifyCall(err error, now time.Time) *failure {
 	f.notBefore = answer.NotBefore
 	switch answer.StatusCode {
 	case http.StatusTooManyRequests:
-		f.kind, f.code = limited, CodeRateLimited
+		f.kind, f.code = limited, codeRateLimited
 		if f.notBefore.IsZero() {
 			f.notBefore = now.Add(limitPause)
 		}

@@ -12,7 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -188,8 +188,9 @@ func TestEveryPageFitsItsScreen(t *testing.T) {
 		}
 	}
 	visit("empty", "")
+	shown := []string{"distill-completed", "extract-completed", "distill-cancelled", "article-done", "product-done", "article-dead"}
 	for _, one := range sample.All() {
-		if p, _ := provider.Named(one.Provider); strings.Contains("distill-completed extract-completed distill-cancelled article-done product-done article-dead", one.Name) {
+		if p, _ := provider.Named(one.Provider); slices.Contains(shown, one.Name) {
 			s.deliver(p, one.Body, "nightly-0426", "delivered")
 		}
 	}

@@ -32,7 +32,10 @@ import (
 )
 
 // The logical ids of the functions that are no receivers.
-const Worker, Sweeper = "WorkerFunction", "SweeperFunction"
+const (
+	Worker  = "WorkerFunction"
+	Sweeper = "SweeperFunction"
+)
 
 // A Deployment is the template's resources, made in an emulator.
 type Deployment struct {

@@ -27,7 +27,7 @@ type message struct {
 func (w *world) noteMessages(request []byte) {
 	type entry struct {
 		MessageBody  string
-		DelaySeconds time.Duration
+		DelaySeconds int
 	}
 	var in struct {
 		entry
@@ -38,7 +38,7 @@ func (w *world) noteMessages(request []byte) {
 		in.Entries = []entry{in.entry}
 	}
 	for _, e := range in.Entries {
-		w.enqueue(message{body: e.MessageBody, visibleAt: w.now().Add(e.DelaySeconds * time.Second)})
+		w.enqueue(message{body: e.MessageBody, visibleAt: w.now().Add(time.Duration(e.DelaySeconds) * time.Second)})
 	}
 }
 

@@ -230,15 +230,14 @@ func (w *world) post(p provider.Provider, body []byte) string {
 	return w.invoke(p, w.request(p, body, sample.Secrets[p.Name], ""))
 }
 
-// deliver sends a webhook with Thunderbit's three retries, and reports whether it got a 2xx.
-func (w *world) deliver(p provider.Provider, body []byte) bool {
+// deliver sends a webhook with Thunderbit's three retries.
+func (w *world) deliver(p provider.Provider, body []byte) {
 	for _, pause := range []time.Duration{0, 1, 2, 4} {
 		w.skip(pause * time.Second)
 		if w.post(p, body)[0] == '2' {
-			return true
+			return
 		}
 	}
-	return false
 }
 
 // job gives the simulator a completed batch, and returns the body of its webhook.

@@ -20,7 +20,10 @@ import (
 )
 
 // The made-up place of every local stack.
-const Region, Account = "us-east-1", "000000000000"
+const (
+	Region  = "us-east-1"
+	Account = "000000000000"
+)
 
 // Config returns SDK settings with dummy credentials. It reads nothing of the user's.
 func Config(endpoint string, transport http.RoundTripper) aws.Config {

@@ -35,8 +35,10 @@ func (r row) cell(i int) string {
 }
 
 // width leaves out empty cells at the end.
-func (r row) width() (n int) {
-	for n = len(r.cells); n > 0 && r.cells[n-1] == ""; n-- {
+func (r row) width() int {
+	n := len(r.cells)
+	for n > 0 && r.cells[n-1] == "" {
+		n--
 	}
 	return n
 }

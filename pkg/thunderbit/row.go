@@ -52,11 +52,11 @@ func parseRow(value []byte, t JobType) (Row, error) {
 func (r *Row) readOutcome(fields loose.Object) {
 	rawStatus := fields["status"]
 	success := loose.Take[bool](fields, "success")
-	switch status := strings.ToUpper(loose.Get[string](fields, "status")); {
-	case status == "PENDING" || status == "PROCESSING":
-	case status == "SUCCEEDED" || status == "COMPLETED":
+	switch status := strings.ToUpper(loose.Get[string](fields, "status")); status {
+	case "PENDING", "PROCESSING":
+	case "SUCCEEDED", "COMPLETED":
 		r.Finished, r.OK = true, success == nil || *success
-	case status == "FAILED":
+	case "FAILED":
 		r.Finished = true
 	default: // No status, or one that no document names: go by the rest.
 		if status != "" {

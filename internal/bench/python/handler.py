@@ -24,10 +24,14 @@ config = IdempotencyConfig(event_key_jmespath="id")
 store = DynamoDBPersistenceLayer(table_name=os.environ["TABLE_NAME"])
 
 
-@idempotent_function(data_keyword_argument="job", config=config, persistence_store=store)
 def enqueue(job: dict[str, Any]) -> dict[str, str]:
     sqs.send_message(QueueUrl=os.environ["QUEUE_URL"], MessageBody=json.dumps(job))
     return {"status": "accepted"}
+
+
+enqueue_once = idempotent_function(
+    enqueue, data_keyword_argument="job", config=config, persistence_store=store
+)
 
 
 def authentic(headers: dict[str, str], body: bytes) -> bool:
@@ -47,4 +51,4 @@ def handle(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
     if not authentic(event["headers"], body):
         return {"statusCode": 401, "body": '{"error":"mismatch"}'}
     config.register_lambda_context(context)
-    return {"statusCode": 200, "body": json.dumps(enqueue(job=json.loads(body)))}
+    return {"statusCode": 200, "body": json.dumps(enqueue_once(job=json.loads(body)))}

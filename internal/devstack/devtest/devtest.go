@@ -59,7 +59,8 @@ func (s *Stack) Write(text []byte) (int, error) {
 // Await returns once the next record is "tracking", "delivered" or "parked", as asked.
 func (s *Stack) Await(state string) {
 	s.tb.Helper()
-	for receive(s.tb, s.states) != state {
+	for reached := ""; reached != state; {
+		reached = receive(s.tb, s.states)
 	}
 }
 
