@@ -80,10 +80,13 @@ func readTable(text string, o Options) (table, error) {
 
 // evidence grows with the signs that the separator is the true one. A plain list has none.
 func (t table) evidence(plain table) (score int) {
-	if t.separator == none || len(t.rows) == 0 {
+	if t.separator == none {
 		return 0
 	}
-	width := len(t.rows[0].cells)
+	var width int
+	if len(t.rows) > 0 {
+		width = len(t.rows[0].cells)
+	}
 	even := width > 1 && !slices.ContainsFunc(t.rows, func(r row) bool { return len(r.cells) != width })
 	for _, sign := range []bool{t.named && len(t.header) > 1, t.valid()-plain.valid() > len(t.rows)/2, even && len(t.header) == width, even} {
 		if score *= 2; sign {
@@ -117,7 +120,7 @@ func split(text string, separator rune, column string) table {
 			cells[i] = strings.TrimFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
 		}
 		line, _ := reader.FieldPos(0)
-		comment := strings.HasPrefix(cells[0], "#") && len(cells) == 1
+		comment := len(cells) == 1 && (strings.HasPrefix(cells[0], "#") || strings.HasPrefix(cells[0], "```"))
 		if strings.Trim(strings.Join(cells, ""), ",;\t \"") != "" && !comment {
 			t.rows = append(t.rows, row{line, cells})
 		}

@@ -20,6 +20,7 @@ func TestTheSameURLsHoweverTheyAreSaved(t *testing.T) {
 		"CRLF and blank lines":   {text: "\r\n$A\r\n\r\n  $B \r\n$C\u00a0\r\n\r\n"},
 		"CR":                     {text: "$A\r$B\r$C\r"},
 		"comments":               {text: "# April, week 4\n$A\n# https://old.example\n$B\n$C"},
+		"pasted from Markdown":   {text: "```text\n$A\n$B\n$C\n```"},
 		"a title":                {text: "Pages, to read; soon\n\n$A\n$B\n$C"},
 		"one column":             {text: "URL\n$A\n$B\n$C"},
 		"one column, quoted":     {text: "\"$A\"\n\"$B\"\n\"$C\""},
@@ -75,6 +76,12 @@ func TestTroubleIsNamed(t *testing.T) {
 	}
 	if _, err := urllist.Read("name,url\nA,"+a, urllist.Options{Column: "link"}); err == nil {
 		t.Error("a column that is not there was found")
+	}
+}
+
+func TestAHeaderAloneIsAnEmptyList(t *testing.T) {
+	if list, err := urllist.Read("name,url,price\n", urllist.Options{}); err != nil || len(list.URLs)+len(list.Bad) > 0 {
+		t.Errorf("%q, %v", list, err)
 	}
 }
 
