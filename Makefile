@@ -7,6 +7,8 @@ export AWS_EC2_METADATA_DISABLED = true
 export SAM_CLI_TELEMETRY = 0
 
 FUZZTIME = 1m
+# Outside macOS, the race detector needs a C compiler.
+RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race,$(info There is no C compiler, so the race detector is off.))
 
 .PHONY: help build demo dev test invoke generate lint soak fuzz bench test-mutants test-moto test-build test-sam
 
@@ -25,7 +27,7 @@ dev: build ## Run the whole stack on this machine
 test: ## Run the tests, with the race detector
 	@test -n "$$BROWSER_FOR_TESTS$$(command -v chromium || command -v chromium-browser || command -v google-chrome)" || \
 		echo "There is no Chromium on PATH, so the browser tests are skipped."
-	go test -race -timeout 30m ./...
+	go test $(RACE) -timeout 30m ./...
 
 invoke: build ## Run EVENT=events/<file> through sam local invoke (needs SAM and Docker)
 	@internal/scripts/invoke "$(EVENT)"

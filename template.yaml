@@ -453,7 +453,7 @@ Resources:
     Type: AWS::Logs::MetricFilter
     Properties:
       LogGroupName: !Ref ApiLogs
-      FilterPattern: '{ $.status = "413" || $.status = "429" }'
+      FilterPattern: '{ $.stack = "*" && ($.status = "413" || $.status = "429") }'
       MetricTransformations:
         - MetricNamespace: scrapehook
           MetricName: GatewayRejected
