@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -38,9 +39,12 @@ func (q *Queue) Send(ctx context.Context, m Message) error {
 	return nil
 }
 
+// refusedBySQS escapes the two characters that JSON leaves bare and SQS does not take.
+var refusedBySQS = strings.NewReplacer("\uFFFE", `\ufffe`, "\uFFFF", `\uffff`)
+
 func (m Message) encode() *string {
 	body, _ := loose.Marshal(m) // plain fields always encode
-	return new(string(body))
+	return new(refusedBySQS.Replace(string(body)))
 }
 
 // A Wake is a wake-up to be seen after a delay.
