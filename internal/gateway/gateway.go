@@ -2,6 +2,7 @@
 package gateway
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
@@ -56,7 +57,8 @@ func Handler(function lambda.Handler, refused func(event []byte)) http.Handler {
 			return
 		}
 		var answer events.APIGatewayV2HTTPResponse
-		if out, err := function.Invoke(r.Context(), event); err != nil || json.Unmarshal(out, &answer) != nil {
+		// A function runs on when its sender hangs up.
+		if out, err := function.Invoke(context.WithoutCancel(r.Context()), event); err != nil || json.Unmarshal(out, &answer) != nil {
 			reply(w, http.StatusInternalServerError, `{"message":"Internal Server Error"}`)
 			return
 		}
