@@ -100,6 +100,8 @@ func TestScrapedTextStaysTextInATerminal(t *testing.T) {
 
 func TestWatchPrintsEachChangeOnce(t *testing.T) {
 	u := setup(t, devstack.Config{})
+	u.ok("send thunderbit --run a-long-label")
+	u.Await("delivered")
 	watcher, polls := *u, 0
 	ctx, stop := context.WithCancel(t.Context())
 	watcher.ctx, watcher.after = ctx, func(time.Duration) <-chan time.Time {
@@ -111,7 +113,8 @@ func TestWatchPrintsEachChangeOnce(t *testing.T) {
 		}
 		return time.After(0)
 	}
-	watcher.ok("list --watch").lines(2).prints("ext_article_done", "delivered")
+	lines := strings.Split(watcher.ok("list --watch").lines(3).prints("ext_article_done", "delivered").stdout, "\n")
+	equal(t, "where the later line's last column starts", strings.Index(lines[2], "1 of 1"), strings.Index(lines[0], "OUTCOME"))
 }
 
 func TestSecrets(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -30,6 +31,7 @@ type table struct {
 	json    bool
 	columns *tabwriter.Writer
 	header  []any // until it has been printed
+	widths  []int // of the columns so far, so that rows after a flush line up too
 	err     error
 }
 
@@ -50,8 +52,16 @@ func (t *table) add(object any, cells ...any) {
 	}
 	for _, row := range [][]any{t.header, cells} {
 		var texts []string
-		for _, cell := range row {
-			texts = append(texts, safe.Line(fmt.Sprint(cell)))
+		for i, cell := range row {
+			text := safe.Line(fmt.Sprint(cell))
+			if i == len(t.widths) {
+				t.widths = append(t.widths, 0)
+			}
+			if i < len(row)-1 {
+				t.widths[i] = max(t.widths[i], utf8.RuneCountInString(text))
+				text = fmt.Sprintf("%-*s", t.widths[i], text)
+			}
+			texts = append(texts, text)
 		}
 		if texts != nil {
 			fmt.Fprintln(t.columns, strings.Join(texts, "\t"))
