@@ -24,7 +24,7 @@ const (
 	ownerBackoff = 2 * time.Minute // at most, so that a repaired key is noticed soon
 	limitPause   = 15 * time.Second
 
-	maxRefusals = 4 // in a row: about a minute of grace
+	maxRefusals = 4 // in a row, which is up to three sweeps of grace
 	maxCrashes  = 5
 
 	unreadableRedelivery = time.Second // no use waiting: it belongs in the dead-letter queue
