@@ -106,11 +106,13 @@ func (b browser) tabTo(label string) {
 	b.t.Fatalf("the keyboard does not reach %q", label)
 }
 
-// use goes to a control, types into it, and presses Enter.
+// use goes to a control, types into it, presses Enter, and waits for the next page.
 func (b browser) use(label, text string) {
 	b.t.Helper()
 	b.tabTo(label)
+	b.eval(`window.leaving = true`)
 	b.press(text + kb.Enter)
+	b.until(`!window.leaving`)
 }
 
 func TestADaysWorkByKeyboard(t *testing.T) {

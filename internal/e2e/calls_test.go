@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -134,7 +135,8 @@ func (w *world) callAWS(r *http.Request) (*http.Response, error) {
 		case c.action == "events:PutEvents" && w.refuseEvents:
 			return emulator.Reply(http.StatusOK, `{"FailedEntryCount":1,"Entries":[{"ErrorCode":"InternalFailure"}]}`), nil
 		}
-		resp, err := w.backend.RoundTrip(r)
+		// The functions' deadlines run on the real clock, which must not decide a test.
+		resp, err := w.backend.RoundTrip(r.WithContext(context.WithoutCancel(r.Context())))
 		if err == nil && resp.StatusCode == http.StatusOK {
 			if c.action == "sqs:SendMessage" {
 				w.noteMessages(body)
