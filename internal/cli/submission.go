@@ -105,8 +105,8 @@ func (s *submission) track(ctx context.Context, id string) error {
 	return nil
 }
 
-// save writes the two files, or removes one that would be empty. The order is
-// such that no URL which may have been sent is ever among the remaining.
+// save writes the two files, or removes one that would be empty. A batch enters
+// one before it leaves the other, so a kill in between loses no URL.
 func (s *submission) save(unknown []string, remaining [][]string) error {
 	write := func(path string, urls []string) error {
 		if len(urls) == 0 {
@@ -117,7 +117,10 @@ func (s *submission) save(unknown []string, remaining [][]string) error {
 		}
 		return os.Rename(path+".new", path)
 	}
-	return errors.Join(write(s.remaining, slices.Concat(remaining...)), write(s.unknown, unknown))
+	if unknown != nil {
+		return errors.Join(write(s.unknown, unknown), write(s.remaining, slices.Concat(remaining...)))
+	}
+	return errors.Join(write(s.remaining, slices.Concat(remaining...)), write(s.unknown, nil))
 }
 
 // stop says how far the submission came, and how to go on.
