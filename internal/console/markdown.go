@@ -30,10 +30,20 @@ func without(parsers []util.PrioritizedValue, unwanted ...any) []util.Prioritize
 	return slices.DeleteFunc(parsers, func(p util.PrioritizedValue) bool { return slices.Contains(unwanted, p.Value) })
 }
 
+// Short table rows are padded and link references are expanded, so a small text can ask for a huge page.
+const maxCells, maxRenderedBytes = 50_000, 512 << 10
+
+// renderMarkdown shows the source of a text that would grow past those limits.
 func renderMarkdown(text string) template.HTML {
+	lines, columns := 0, 0
+	for line := range strings.Lines(text) {
+		lines, columns = lines+1, max(columns, strings.Count(line, "|"))
+	}
 	var out strings.Builder
-	_ = markdown.Convert([]byte(text), &out) // fails only if its writer does
-	return template.HTML(out.String())       // every tag in it is goldmark's own
+	if lines*columns > maxCells || markdown.Convert([]byte(text), &out) != nil || out.Len() > maxRenderedBytes {
+		return template.HTML("<pre>" + template.HTMLEscapeString(text) + "</pre>")
+	}
+	return template.HTML(out.String()) // every tag in it is goldmark's own
 }
 
 // harmless shows an image as its description, and links only to the web.
