@@ -59,8 +59,13 @@ func eventFiles(t *testing.T) map[string]any {
 		r.Header = p.Sign(s.Body, sample.At.Add(-age), secret)
 		r.Header.Set("Content-Type", contentType)
 		event := gateway.Event(r, s.Body, sample.At)
-		event.RequestContext.RequestID = "sample"
-		return event
+		return struct { // without the many empty fields of the full context
+			events.APIGatewayV2HTTPRequest
+			RequestContext map[string]any `json:"requestContext"`
+		}{event, map[string]any{
+			"requestId": "sample", "stage": event.RequestContext.Stage, "timeEpoch": event.RequestContext.TimeEpoch,
+			"http": map[string]string{"method": r.Method, "path": r.URL.Path},
+		}}
 	}
 	first := sample.All()[0]
 	files := map[string]any{
