@@ -79,3 +79,12 @@ func TestMarkdownStaysInItsFolder(t *testing.T) {
 		t.Error("it followed a link out of the folder")
 	}
 }
+
+func TestFlatteningStopsAtDepthAndAtALongName(t *testing.T) {
+	var table export.Table
+	long := strings.Repeat("x", 201)
+	record := table.Flatten([]byte(`{"a":{"b":{"c":{"d":{"e":{"f":{"g":1}}}}}},"` + long + `":{"h":2}}`))[0]
+	if deep, named := record.Text("a.b.c.d.e.f"), record.Text(long); deep != `{"g":1}` || named != `{"h":2}` {
+		t.Errorf("the columns are %q", table.Columns)
+	}
+}

@@ -9,8 +9,8 @@ import (
 	"github.com/scrapehook/scrapehook/internal/loose"
 )
 
-// maxDepth is how far objects are flattened. Anything deeper stays JSON in its cell.
-const maxDepth = 6
+// An object that is deeper than this, or has a longer name, stays JSON in its cell. Each field would repeat the name.
+const maxDepth, maxPathBytes = 6, 200
 
 // A Record is one extracted thing, flattened. Its values are JSON.
 type Record map[string]jsontext.Value
@@ -44,7 +44,7 @@ func (t *Table) Flatten(data []byte) (records []Record) {
 }
 
 func (t *Table) add(record Record, path string, value jsontext.Value, depth int) {
-	if value.Kind() == '{' && depth < maxDepth {
+	if value.Kind() == '{' && depth < maxDepth && len(path) <= maxPathBytes {
 		fields := loose.NewDecoder(bytes.NewReader(value))
 		for _, err := fields.ReadToken(); err == nil && fields.PeekKind() == '"'; {
 			token, _ := fields.ReadToken()
