@@ -4,6 +4,8 @@ package collect
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"log/slog"
 	"strconv"
 	"time"
@@ -51,12 +53,21 @@ func New(env *function.Env) (lambda.Handler, error) {
 		now:            env.Now,
 		after:          env.After,
 	}
-	return lambda.NewHandler(w.handle), env.Err()
+	return w, env.Err()
+}
+
+// Invoke handles one SQS event.
+func (w *worker) Invoke(ctx context.Context, event []byte) ([]byte, error) {
+	var batch events.SQSEvent
+	if err := json.Unmarshal(event, &batch); err != nil {
+		return nil, fmt.Errorf("read SQS event: %w", err)
+	}
+	return json.Marshal(w.handle(ctx, batch))
 }
 
 // handle fails a message only if it is unreadable or the ledger is out of
 // reach. Every other failure is written to the record, for the sweeper to retry.
-func (w *worker) handle(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
+func (w *worker) handle(ctx context.Context, batch events.SQSEvent) events.SQSEventResponse {
 	response := events.SQSEventResponse{BatchItemFailures: []events.SQSBatchItemFailure{}}
 	for _, received := range batch.Records {
 		log := w.log.With(function.RequestID(ctx))
@@ -76,7 +87,7 @@ func (w *worker) handle(ctx context.Context, batch events.SQSEvent) (events.SQSE
 			log.Warn("the message will wait out its visibility timeout", "error", err)
 		}
 	}
-	return response, nil
+	return response
 }
 
 func (w *worker) act(ctx context.Context, m queue.Message, log *slog.Logger) (err error) {

@@ -4,6 +4,7 @@ package sweep
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"time"
@@ -45,7 +46,16 @@ func New(env *function.Env, every time.Duration) (lambda.Handler, error) {
 		log:    env.Log,
 		now:    env.Now,
 	}
-	return lambda.NewHandler(s.sweep), env.Err()
+	return s, env.Err()
+}
+
+// Invoke sweeps once, whatever the event.
+func (s *sweeper) Invoke(ctx context.Context, _ []byte) ([]byte, error) {
+	r, err := s.sweep(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(r)
 }
 
 // A report is what a sweep found.
