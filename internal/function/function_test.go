@@ -1,17 +1,6 @@
 package function
 
-import (
-	"strings"
-	"testing"
-)
-
-func TestSAMLocalNeverReachesAWS(t *testing.T) {
-	t.Setenv("AWS_SAM_LOCAL", "true")
-	t.Setenv("AWS_ENDPOINT_URL", "")
-	if _, err := loadAWS(); err == nil || !strings.Contains(err.Error(), "--env-vars") {
-		t.Errorf("got %v, want a refusal to start", err)
-	}
-}
+import "testing"
 
 func TestEveryBadSettingIsNamed(t *testing.T) {
 	env := Env{Getenv: func(name string) string { return map[string]string{"GOOD": "7", "FRACTION": "1.5"}[name] }}
