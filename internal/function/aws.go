@@ -45,6 +45,8 @@ func Retryer() aws.Retryer {
 
 // oneWrite sends a small request's headers and body together. net/http does so
 // only for a body that it can see is in memory, and the SDK's wrapper hides that.
+// The SDK applies its optional timeouts, such as those of AWS_DEFAULTS_MODE, only
+// to its own client type, so any that we want must be set in loadAWS.
 type oneWrite struct{ aws.HTTPClient }
 
 func (c oneWrite) Do(req *http.Request) (*http.Response, error) {
