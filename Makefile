@@ -30,41 +30,40 @@ test: ## Run the tests, with the race detector
 	go test $(RACE) -timeout 30m ./...
 
 invoke: build ## Run EVENT=events/<file> through sam local invoke (needs SAM and Docker)
-	@internal/scripts/invoke "$(EVENT)"
+	@test/scripts/invoke "$(EVENT)"
 
-generate: ## Rewrite events/ and the local stack's copy of the template
-	cp template.yaml internal/template/template.yaml
-	go test -count=1 ./internal/sample -update
+generate: ## Rewrite events/
+	go test -count=1 ./internal/local/sample -update
 
 lint: ## Check the format, types and style (needs golangci-lint)
-	@unformatted=$$(gofmt -l cmd functions internal pkg); test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
+	@unformatted=$$(gofmt -l cmd functions internal pkg test); test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
 	go mod tidy -diff
 	go vet ./...
 	golangci-lint run
 
 soak: ## Run 10,000 jobs with calls failing and webhooks repeated or dropped
-	go test -count=1 -timeout 1h -v ./internal/e2e -run TestSoak -soak 10000
+	go test -count=1 -timeout 1h -v ./test/e2e -run TestSoak -soak 10000
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	@grep -ro '^func Fuzz[A-Za-z]*' internal pkg | sed 's|/[^/]*:func | |' | while read -r package target; do \
 		echo "$$target"; go test "./$$package" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit 1; done
 
 bench: ## Measure time, memory and reads (needs Linux)
-	go run ./internal/bench
-	go test -count=1 -timeout 1h -v ./internal/e2e -run TestReadsDoNotGrow -records 100000
+	go run ./test/bench
+	go test -count=1 -timeout 1h -v ./test/e2e -run TestReadsDoNotGrow -records 100000
 
 test-mutants: ## Check that the fault matrix fails without each safeguard
-	go test -count=1 ./internal/e2e -run TestTheMatrixNeeds -mutants
+	go test -count=1 ./test/e2e -run TestTheMatrixNeeds -mutants
 
 test-moto: ## Run the end-to-end tests against a second emulator (needs moto)
-	@internal/scripts/test-moto
+	@test/scripts/test-moto
 
 test-build: ## Validate the template, and check what sam build makes (needs SAM)
 	sam validate --lint
 	sam build --build-dir .aws-sam/check
-	go test -count=1 -v ./internal/template -run TestEachBootstrap -built $(CURDIR)/.aws-sam/check
+	go test -count=1 -v ./internal/local/template -run TestEachBootstrap -built $(CURDIR)/.aws-sam/check
 	sam build --build-dir .aws-sam/check --parameter-overrides Architecture=x86_64
-	go test -count=1 -v ./internal/template -run TestEachBootstrap -built $(CURDIR)/.aws-sam/check -architecture x86_64
+	go test -count=1 -v ./internal/local/template -run TestEachBootstrap -built $(CURDIR)/.aws-sam/check -architecture x86_64
 
 test-sam: build ## Run every event through sam local (needs SAM and Docker)
-	@internal/scripts/test-sam
+	@test/scripts/test-sam

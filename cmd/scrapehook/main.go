@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/scrapehook/scrapehook/internal/cli"
+	"github.com/scrapehook/scrapehook/internal/tool/cli"
 )
 
 func main() {

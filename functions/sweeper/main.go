@@ -6,8 +6,8 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda"
 
-	"github.com/scrapehook/scrapehook/internal/function"
-	"github.com/scrapehook/scrapehook/internal/sweep"
+	"github.com/scrapehook/scrapehook/internal/aws/function"
+	"github.com/scrapehook/scrapehook/internal/service/sweep"
 )
 
 func main() {

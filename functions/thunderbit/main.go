@@ -4,9 +4,9 @@ package main
 import (
 	"github.com/aws/aws-lambda-go/lambda"
 
-	"github.com/scrapehook/scrapehook/internal/function"
+	"github.com/scrapehook/scrapehook/internal/aws/function"
 	"github.com/scrapehook/scrapehook/internal/provider"
-	"github.com/scrapehook/scrapehook/internal/receive"
+	"github.com/scrapehook/scrapehook/internal/service/receive"
 )
 
 func main() {

@@ -2,8 +2,8 @@
 package main
 
 import (
-	"github.com/scrapehook/scrapehook/internal/collect"
-	"github.com/scrapehook/scrapehook/internal/function"
+	"github.com/scrapehook/scrapehook/internal/aws/function"
+	"github.com/scrapehook/scrapehook/internal/service/collect"
 )
 
 func main() { function.Start(collect.New) }

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/scrapehook/scrapehook/internal/ledger"
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/pkg/result"
 	"github.com/scrapehook/scrapehook/pkg/signature"
 )

@@ -7,10 +7,10 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/scrapehook/scrapehook/internal/ledger"
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/local/sample"
 	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/internal/provider"
-	"github.com/scrapehook/scrapehook/internal/sample"
 )
 
 func FuzzThunderbitPayload(f *testing.F) { fuzzPayload(f, provider.Thunderbit) }

@@ -1,7 +1,7 @@
 package provider
 
 import (
-	"github.com/scrapehook/scrapehook/internal/ledger"
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit"
 )
 

@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scrapehook/scrapehook/internal/vectors"
 	"github.com/scrapehook/scrapehook/pkg/extentapi"
 	"github.com/scrapehook/scrapehook/pkg/signature"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit"
+	"github.com/scrapehook/scrapehook/test/vectors"
 )
 
 var (

@@ -1,0 +1,126 @@
+// Package archive keeps objects in the stack's bucket: result files, raw
+// bodies too large for the ledger, and fetches that a rate limit interrupted.
+package archive
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+)
+
+// maxInlineBytes is about where three writes of a larger item come to cost more than an S3 put.
+const maxInlineBytes = 4 << 10
+
+// ErrNotFound is the error for an object that is not there.
+var ErrNotFound = errors.New("no such object")
+
+// An Archive is a stack's bucket.
+type Archive struct {
+	s3     *s3.Client
+	bucket *string
+}
+
+// New returns the archive in the named bucket.
+func New(cfg aws.Config, bucket string) *Archive {
+	return &Archive{bucket: &bucket, s3: s3.NewFromConfig(cfg, func(o *s3.Options) {
+		o.UsePathStyle = o.BaseEndpoint != nil // a custom host has no name for each bucket
+		o.DisableLogOutputChecksumValidationSkipped = true
+	})}
+}
+
+// Offload moves a large body from the delivery to S3. The key is the body's
+// hash, so repeating this is harmless.
+func (a *Archive) Offload(ctx context.Context, d *ledger.Delivery) error {
+	if len(d.Body) <= maxInlineBytes {
+		return nil
+	}
+	key := fmt.Sprintf("deliveries/%s/%x", d.Provider, sha256.Sum256(d.Body))
+	_, err := a.putOnce(ctx, &s3.PutObjectInput{Key: &key, Body: bytes.NewReader(d.Body)})
+	if err != nil {
+		// A server that refuses a repeat before reading it resets the connection, on
+		// every retry. Writing it anew costs only the tag that lets it expire.
+		_, err = a.s3.PutObject(ctx, &s3.PutObjectInput{Bucket: a.bucket, Key: &key, Body: bytes.NewReader(d.Body)})
+	}
+	if err != nil {
+		return fmt.Errorf("store body: %w", err)
+	}
+	d.Body, d.BodyKey = nil, key
+	return nil
+}
+
+// Body returns the raw bytes of a record's webhook, wherever they are.
+func (a *Archive) Body(ctx context.Context, r ledger.Record) ([]byte, error) {
+	if r.BodyKey == "" {
+		return r.Body, nil
+	}
+	var body bytes.Buffer
+	err := a.copyTo(ctx, &body, r.BodyKey)
+	return body.Bytes(), err
+}
+
+// LetExpire puts a raw body under the bucket's retention rule. Until then it is
+// kept, however long its record stays parked.
+func (a *Archive) LetExpire(ctx context.Context, key string) error {
+	_, err := a.s3.PutObjectTagging(ctx, &s3.PutObjectTaggingInput{
+		Bucket: a.bucket, Key: &key,
+		Tagging: &types.Tagging{TagSet: []types.Tag{{Key: new("delivered"), Value: new("true")}}},
+	})
+	if err != nil {
+		return fmt.Errorf("tag body: %w", err)
+	}
+	return nil
+}
+
+// Open streams an object from a byte offset on.
+func (a *Archive) Open(ctx context.Context, key string, offset int64) (io.ReadCloser, error) {
+	in := &s3.GetObjectInput{Bucket: a.bucket, Key: &key}
+	if offset > 0 {
+		in.Range = new(fmt.Sprintf("bytes=%d-", offset))
+	}
+	out, err := a.s3.GetObject(ctx, in)
+	if hasStatus(err, http.StatusNotFound) {
+		err = ErrNotFound
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", key, err)
+	}
+	return out.Body, nil
+}
+
+func (a *Archive) copyTo(ctx context.Context, w io.Writer, key string) error {
+	object, err := a.Open(ctx, key, 0)
+	if err != nil {
+		return err
+	}
+	defer object.Close()
+	if _, err := io.Copy(w, object); err != nil {
+		return fmt.Errorf("read %s: %w", key, err)
+	}
+	return nil
+}
+
+// putOnce never replaces an object. It reports false if one was there.
+func (a *Archive) putOnce(ctx context.Context, in *s3.PutObjectInput) (bool, error) {
+	in.Bucket, in.IfNoneMatch = a.bucket, new("*")
+	_, err := a.s3.PutObject(ctx, in)
+	if hasStatus(err, http.StatusPreconditionFailed) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func hasStatus(err error, status int) bool {
+	resp, ok := errors.AsType[*awshttp.ResponseError](err)
+	return ok && resp.HTTPStatusCode() == status
+}

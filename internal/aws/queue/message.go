@@ -1,0 +1,87 @@
+package queue
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/loose"
+	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/pkg/thunderbit"
+)
+
+// A Message is one of two requests to the worker. Users may write to the queue,
+// so neither can carry a delivery or a result.
+type Message struct {
+	// Wake names a record that may be due. Losing or repeating it does no harm.
+	Wake  *ledger.Key `json:"wake,omitzero"`
+	Track *Track      `json:"track,omitzero"`
+}
+
+// Key names the record that the message is about.
+func (m Message) Key() ledger.Key {
+	if m.Track != nil {
+		return m.Track.Key()
+	}
+	return *m.Wake
+}
+
+// A Track asks for a job to be collected even if its webhook never comes.
+type Track struct {
+	Provider          string   `json:"provider"`
+	JobType           string   `json:"jobType"`
+	ID                string   `json:"id"`
+	Run               string   `json:"run,omitempty"`
+	CheckAfterSeconds *float64 `json:"checkAfterSeconds,omitzero"`
+}
+
+// DefaultCheckAfter gives the webhook time to come before the first poll.
+const DefaultCheckAfter = 2 * time.Minute
+
+// Key names the record that the job's webhook will also go to.
+func (t Track) Key() ledger.Key {
+	return ledger.Key{Provider: t.Provider, JobID: t.ID, Delivery: ledger.OnlyDelivery}
+}
+
+// CheckAfter returns the wait before the first poll: from nothing to a day.
+func (t Track) CheckAfter() time.Duration {
+	if t.CheckAfterSeconds == nil {
+		return DefaultCheckAfter
+	}
+	return time.Duration(min(max(*t.CheckAfterSeconds, 0), 24*60*60) * float64(time.Second))
+}
+
+// Parse reads a message, and refuses one that the worker could not act on.
+func Parse(body string) (Message, error) {
+	var m Message
+	if err := loose.Unmarshal([]byte(body), &m); err != nil {
+		return m, fmt.Errorf("read message: %w", err)
+	}
+	return m, m.check()
+}
+
+func (m Message) check() error {
+	switch {
+	case (m.Wake == nil) == (m.Track == nil):
+		return errors.New(`a message needs exactly one of "track" and "wake"`)
+	case m.Wake != nil:
+		return checkKey(*m.Wake)
+	case m.Track.Provider != provider.Thunderbit.Name:
+		return fmt.Errorf("only thunderbit jobs can be tracked, not %.40q", m.Track.Provider)
+	case !thunderbit.JobType(m.Track.JobType).Valid():
+		return fmt.Errorf("jobType is %.40q, not batch_distill or batch_extract", m.Track.JobType)
+	}
+	return checkKey(m.Track.Key())
+}
+
+func checkKey(k ledger.Key) error {
+	if k.JobID == "" || len(k.JobID) > ledger.MaxIDBytes {
+		return fmt.Errorf("a job id has 1 to %d bytes, not %d", ledger.MaxIDBytes, len(k.JobID))
+	}
+	if k.Delivery == "" || len(k.Delivery) > ledger.MaxIDBytes {
+		return errors.New("the message names no delivery")
+	}
+	_, err := provider.Named(k.Provider)
+	return err
+}

@@ -1,0 +1,90 @@
+// Package queue sends and reads the SQS messages that set the worker going.
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/loose"
+)
+
+// A Queue is the worker's queue, or its dead-letter queue.
+type Queue struct {
+	sqs *sqs.Client
+	url *string
+}
+
+// New returns the queue at url.
+func New(cfg aws.Config, url string) *Queue { return &Queue{sqs: sqs.NewFromConfig(cfg), url: &url} }
+
+// Send sends a message, unless the worker would refuse it.
+func (q *Queue) Send(ctx context.Context, m Message) error {
+	if err := m.check(); err != nil {
+		return err
+	}
+	if _, err := q.sqs.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: q.url, MessageBody: m.encode()}); err != nil {
+		return fmt.Errorf("send message: %w", err)
+	}
+	return nil
+}
+
+// refusedBySQS escapes the two characters that JSON leaves bare and SQS does not take.
+var refusedBySQS = strings.NewReplacer("\uFFFE", `\ufffe`, "\uFFFF", `\uffff`)
+
+func (m Message) encode() *string {
+	body, _ := loose.Marshal(m) // plain fields always encode
+	return new(refusedBySQS.Replace(string(body)))
+}
+
+// A Wake is a wake-up to be seen after a delay.
+type Wake struct {
+	Key   ledger.Key
+	Delay time.Duration
+}
+
+// WakeAll sends wake-ups in order. A batch that fails does not stop the rest.
+func (q *Queue) WakeAll(ctx context.Context, wakes []Wake) error {
+	const batchSize, maxDelaySeconds = 10, 900 // SQS's limits
+	var errs []error
+	for batch := range slices.Chunk(wakes, batchSize) {
+		in := &sqs.SendMessageBatchInput{QueueUrl: q.url}
+		for i, w := range batch {
+			in.Entries = append(in.Entries, types.SendMessageBatchRequestEntry{
+				Id:           new(strconv.Itoa(i)),
+				MessageBody:  Message{Wake: &w.Key}.encode(),
+				DelaySeconds: int32(min(max(math.Ceil(w.Delay.Seconds()), 0), maxDelaySeconds)),
+			})
+		}
+		out, err := q.sqs.SendMessageBatch(ctx, in)
+		if err == nil && len(out.Failed) > 0 {
+			err = fmt.Errorf("%d were refused: %s", len(out.Failed), aws.ToString(out.Failed[0].Code))
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("send wake-ups: %w", err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Return has SQS offer a received message again after a wait, in place of the
+// queue's long visibility timeout.
+func (q *Queue) Return(ctx context.Context, receipt string, wait time.Duration) error {
+	_, err := q.sqs.ChangeMessageVisibility(ctx, &sqs.ChangeMessageVisibilityInput{
+		QueueUrl: q.url, ReceiptHandle: &receipt, VisibilityTimeout: int32(wait.Seconds()),
+	})
+	if err != nil {
+		return fmt.Errorf("return message: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,92 @@
+package devstack
+
+import (
+	"encoding/json"
+	"encoding/xml"
+	"fmt"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+
+	"github.com/scrapehook/scrapehook/internal/local/emulator"
+	"github.com/scrapehook/scrapehook/internal/local/loopback"
+)
+
+const (
+	simulatorPath = "/openapi/v1"
+	// dockerHost is this machine's name inside a container of sam local.
+	dockerHost = "host.docker.internal"
+)
+
+// awsHandler serves all that a function or the tool calls: the emulator, the
+// simulator, and CloudFormation's description of this stack.
+func (s *Server) awsHandler(transport http.RoundTripper) http.Handler {
+	proxy := &httputil.ReverseProxy{Transport: transport, Rewrite: func(*httputil.ProxyRequest) {}}
+	return loopback.Guard(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case strings.HasPrefix(r.URL.Path, simulatorPath+"/"):
+			http.StripPrefix(simulatorPath, s.Simulator).ServeHTTP(w, r)
+		case emulator.Service(r) == "cloudformation":
+			s.describe(w)
+		default:
+			proxy.ServeHTTP(w, r)
+		}
+	}), dockerHost)
+}
+
+func (s *Server) describe(w http.ResponseWriter) {
+	type output struct{ OutputKey, OutputValue string }
+	type member struct {
+		StackName, StackStatus string
+		ID                     string   `xml:"StackId"`
+		Outputs                []output `xml:"Outputs>member"`
+	}
+	stack := member{s.Name, "CREATE_COMPLETE", fmt.Sprintf("arn:aws:cloudformation:%s:%s:stack/%s/local", s.Region, s.Account, s.Name), nil}
+	for key, value := range s.Template.Outputs() {
+		stack.Outputs = append(stack.Outputs, output{key, value})
+	}
+	_ = xml.NewEncoder(w).Encode(struct { // fails only if the caller has gone
+		XMLName xml.Name `xml:"DescribeStacksResponse"`
+		Stack   member   `xml:"DescribeStacksResult>Stacks>member"`
+	}{Stack: stack})
+}
+
+// observeEvents takes the place of a rule, whose targets kumo would call on a fixed port.
+func (s *Server) observeEvents(next http.RoundTripper) http.RoundTripper {
+	return emulator.Transport(func(r *http.Request) (*http.Response, error) {
+		if emulator.Operation(r) != "PutEvents" || s.cfg.OnEvent == nil {
+			return next.RoundTrip(r)
+		}
+		body, err := emulator.Peek(&r.Body)
+		if err != nil {
+			return nil, err
+		}
+		resp, err := next.RoundTrip(r)
+		var in struct {
+			Entries []struct{ DetailType, Detail string }
+		}
+		if err == nil && resp.StatusCode == http.StatusOK && json.Unmarshal(body, &in) == nil {
+			for _, entry := range in.Entries {
+				s.cfg.OnEvent(entry.DetailType, entry.Detail)
+			}
+		}
+		return resp, err
+	})
+}
+
+// SAMEnv returns the file for `sam local --env-vars` that points every function at this stack.
+func (s *Server) SAMEnv() []byte {
+	address, _ := url.Parse(s.AWSURL)
+	fromContainer := "http://" + dockerHost + ":" + address.Port()
+	file := map[string]map[string]string{}
+	for _, id := range s.Template.Resources("AWS::Serverless::Function") {
+		file[id] = s.Template.Environment(id)
+		file[id]["AWS_ENDPOINT_URL"] = s.AWSURL
+		for name, value := range file[id] {
+			file[id][name] = strings.Replace(value, s.AWSURL, fromContainer, 1)
+		}
+	}
+	encoded, _ := json.MarshalIndent(file, "", "  ") // plain fields always encode
+	return append(encoded, '\n')
+}

@@ -1,0 +1,149 @@
+// Package devstack runs the whole stack in one process: the production
+// handlers, through the real SDK, against an emulator and a simulated Thunderbit.
+package devstack
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-lambda-go/lambda"
+
+	"github.com/scrapehook/scrapehook/internal/aws/function"
+	"github.com/scrapehook/scrapehook/internal/local/emulator"
+	"github.com/scrapehook/scrapehook/internal/local/gateway"
+	"github.com/scrapehook/scrapehook/internal/local/loopback"
+	"github.com/scrapehook/scrapehook/internal/local/sample"
+	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
+)
+
+// Config shapes a local stack.
+type Config struct {
+	// Listen is for webhooks and AWSListen for the emulator. Default: a free loopback port.
+	Listen, AWSListen string
+	// ThunderbitURL replaces the simulator.
+	ThunderbitURL string
+	// Simulator's APIKey is also the one that the worker sends, wherever to.
+	Simulator  thunderbittest.Config
+	SweepEvery time.Duration // default: a minute
+	Log        slog.Handler  // default: none
+	// Now is the functions' clock. Default: time.Now.
+	Now func() time.Time
+	// OnEvent sees each published event, and OnRefused the gateway event of each refused request.
+	OnEvent   func(detailType, detail string)
+	OnRefused func(provider string, event []byte)
+	// Console makes the handler for /console/. Default: none.
+	Console func(*Server) http.Handler
+}
+
+// A Server is a running local stack.
+type Server struct {
+	*Deployment
+	URL, AWSURL string
+	Simulator   *thunderbittest.Simulator
+
+	cfg     Config
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Start returns once the stack is ready. Close it when done.
+func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
+	cfg.SweepEvery = cmp.Or(cfg.SweepEvery, time.Minute)
+	cfg.Log = cmp.Or(cfg.Log, slog.DiscardHandler)
+	cfg.Simulator.APIKey = cmp.Or(cfg.Simulator.APIKey, thunderbittest.APIKey)
+	if cfg.Now == nil {
+		cfg.Now = time.Now
+	}
+	s := &Server{cfg: cfg, Simulator: thunderbittest.New(cfg.Simulator)}
+	for _, job := range sample.Jobs() {
+		s.Simulator.Add(job)
+	}
+	ctx, s.stop = context.WithCancel(ctx)
+	defer func() {
+		if err != nil {
+			s.Close()
+		}
+	}()
+
+	public, err := s.listen(ctx, cfg.Listen)
+	if err != nil {
+		return nil, err
+	}
+	private, err := s.listen(ctx, cfg.AWSListen)
+	if err != nil {
+		return nil, err
+	}
+	s.URL, s.AWSURL = loopback.URL(public), loopback.URL(private)
+	transport := s.observeEvents(emulator.Shared())
+	env := function.Env{AWS: emulator.Config(s.AWSURL, transport), HTTP: http.DefaultClient, Now: cfg.Now, After: time.After}
+	parameters := map[string]string{"PublicUrl": s.URL, "ThunderbitBaseUrl": cmp.Or(cfg.ThunderbitURL, s.AWSURL+simulatorPath)}
+	if s.Deployment, err = Deploy(ctx, env.AWS, parameters, cfg.Simulator.APIKey); err != nil {
+		return nil, err
+	}
+	functions := map[string]lambda.Handler{}
+	for _, id := range s.Template.Resources("AWS::Serverless::Function") {
+		if functions[id], err = s.function(id, env); err != nil {
+			return nil, err
+		}
+	}
+
+	s.serve(ctx, private, s.awsHandler(transport))
+	s.serve(ctx, public, s.publicHandler(functions))
+	s.running.Go(func() { s.schedule(ctx, functions[Sweeper]) })
+	workers, _ := strconv.Atoi(s.Template.Values["WorkerConcurrency"])
+	for range workers {
+		s.running.Go(func() { s.poll(ctx, env.AWS, functions[Worker]) })
+	}
+	return s, nil
+}
+
+// Close stops the stack and waits for it. Its data is lost.
+func (s *Server) Close() {
+	s.stop()
+	s.Simulator.Close()
+	s.running.Wait()
+}
+
+func (s *Server) publicHandler(functions map[string]lambda.Handler) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
+	for name, id := range s.Receivers {
+		mux.Handle("POST /webhooks/"+name, gateway.Handler(functions[id], func(event []byte) {
+			if s.cfg.OnRefused != nil {
+				s.cfg.OnRefused(name, event)
+			}
+		}))
+	}
+	if s.cfg.Console != nil {
+		mux.Handle("/console/", s.cfg.Console(s))
+		mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
+	}
+	return mux
+}
+
+func (s *Server) listen(ctx context.Context, address string) (net.Listener, error) {
+	l, err := net.Listen("tcp", cmp.Or(address, "127.0.0.1:0"))
+	if err != nil {
+		return nil, fmt.Errorf("%w: stop what is there, or choose another address", err)
+	}
+	s.running.Go(func() {
+		<-ctx.Done()
+		_ = l.Close() // its server may have, already
+	})
+	return l, nil
+}
+
+func (s *Server) serve(ctx context.Context, l net.Listener, h http.Handler) {
+	s.running.Go(func() {
+		if err := loopback.Serve(ctx, l, h); err != nil {
+			slog.New(s.cfg.Log).Error("cannot serve", "error", err)
+		}
+	})
+}

@@ -1,0 +1,73 @@
+package template
+
+import (
+	"bytes"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+)
+
+func TestTheCopyIsCurrent(t *testing.T) {
+	if original, err := os.ReadFile("../../../template.yaml"); err != nil || !bytes.Equal(original, source) {
+		t.Errorf("template.yaml has changed: run make generate (%v)", err)
+	}
+}
+
+func TestLimitsFitEachOther(t *testing.T) {
+	template := Load()
+	number := func(path string) int {
+		resource, property, _ := strings.Cut(path, ".")
+		n, err := strconv.Atoi(template.String("Resources." + resource + ".Properties." + property))
+		if err != nil {
+			t.Fatalf("%s: %v", path, err)
+		}
+		return n
+	}
+	timeout := number("WorkerFunction.Timeout")
+	for rule, holds := range map[string]bool{
+		"the lease outlasts the worker":      ledger.Lease > time.Duration(timeout)*time.Second,
+		"visibility is six timeouts":         number("Queue.VisibilityTimeout") >= 6*timeout,
+		"dead letters outlive the queue's":   number("DeadLetterQueue.MessageRetentionPeriod") > number("Queue.MessageRetentionPeriod"),
+		"the largest result fits the disk":   number("WorkerFunction.EphemeralStorage.Size") > number("WorkerFunction.Environment.Variables.MAX_RESULT_MIB")+64,
+		"a worker takes a message at a time": number("WorkerFunction.Events.Messages.Properties.BatchSize") == 1,
+		"a failed message is not deleted":    bytes.Contains(source, []byte("FunctionResponseTypes: [ReportBatchItemFailures]")),
+	} {
+		if !holds {
+			t.Errorf("no longer true: %s", rule)
+		}
+	}
+}
+
+func TestItDeploysTwiceInOneAccount(t *testing.T) {
+	template := Load()
+	for _, id := range template.Keys("Resources") {
+		for _, property := range template.Keys("Resources." + id + ".Properties") {
+			value := template.String("Resources." + id + ".Properties." + property)
+			if strings.HasSuffix(property, "Name") && property != "MetricName" && !strings.Contains(value, "AWS::StackName") && value != "ApiLogs" {
+				t.Errorf("%s has the fixed name %q", id, value)
+			}
+			if property == "ReservedConcurrentExecutions" {
+				t.Errorf("%s reserves concurrency, which a new account lacks", id)
+			}
+		}
+	}
+}
+
+func TestRetentionAddsItsLifecycleRules(t *testing.T) {
+	for days, want := range map[string]string{"0": "partial/ 7 ", "30": "partial/ 7 results/ 30 deliveries/ 30 "} {
+		template, got := Load(), ""
+		template.Values["RetentionDays"] = days
+		var rules []struct{ Prefix, ExpirationInDays string }
+		err := template.Decode("Resources.Bucket.Properties.LifecycleConfiguration.Rules", &rules)
+		for _, rule := range rules {
+			got += rule.Prefix + " " + rule.ExpirationInDays + " "
+		}
+		if err != nil || got != want {
+			t.Errorf("for %s days: %q, %v", days, got, err)
+		}
+	}
+}

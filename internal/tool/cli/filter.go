@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/provider"
+)
+
+// filterFlags choose records.
+type filterFlags struct{ provider, run, status, since, until string }
+
+func (f *filterFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.provider, "provider", "", "only this provider's `name`: "+strings.Join(provider.Names(), " or "))
+	cmd.Flags().StringVar(&f.run, "run", "", "only jobs with this `label`")
+	cmd.Flags().StringVar(&f.status, "status", "", "only this `status` of the provider's, such as COMPLETED or dead")
+	cmd.Flags().StringVar(&f.since, "since", "", "only jobs received from this `time` on: 2h, 7d, 2026-04-26 or 2026-04-26T10:00:00Z")
+	cmd.Flags().StringVar(&f.until, "until", "", "only jobs received up to this `time`")
+	complete(cmd, "provider", provider.Names()...)
+}
+
+func (f filterFlags) parse(now time.Time) (filter ledger.Filter, err error) {
+	filter = ledger.Filter{Run: f.run, Status: f.status}
+	if filter.Providers, err = parseProviders(f.provider); err != nil {
+		return filter, err
+	}
+	if filter.Since, err = parseTime(f.since, now); err != nil {
+		return filter, err
+	}
+	if filter.Until, err = parseTime(f.until, now); err != nil {
+		return filter, err
+	}
+	if _, err := time.Parse(time.DateOnly, f.until); err == nil { // up to the end of that day
+		filter.Until = filter.Until.Add(24*time.Hour - time.Millisecond)
+	}
+	if f.until != "" && filter.Until.Before(filter.Since) {
+		return filter, fmt.Errorf("--until %s is before --since %s", f.until, f.since)
+	}
+	return filter, ledger.CheckRun(f.run)
+}
+
+// parseProviders returns the one that is named, or all for "".
+func parseProviders(name string) ([]string, error) {
+	if name == "" {
+		return provider.Names(), nil
+	}
+	p, err := provider.Named(strings.ToLower(name))
+	return []string{p.Name}, err
+}
+
+// parseTime reads an age or a time, in UTC unless it names a zone. It gives zero for "".
+func parseTime(text string, now time.Time) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		return now.AddDate(0, 0, -int(days)), nil
+	}
+	if age, err := time.ParseDuration(text); err == nil {
+		return now.Add(-age.Abs()), nil
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("%q is no time: write an age such as 2h or 7d, or 2026-04-26, or 2026-04-26T10:00:00Z", text)
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

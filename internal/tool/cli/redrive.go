@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scrapehook/scrapehook/internal/aws/queue"
+	"github.com/scrapehook/scrapehook/internal/loose"
+)
+
+func (a *app) redrive() *cobra.Command {
+	var dryRun, drop bool
+	cmd := &cobra.Command{
+		Use:   "redrive",
+		Short: "Move dead letters back to the worker's queue",
+		Long:  "Move messages from the dead-letter queue back to the worker's. One that the worker cannot read would only return, so it stays.",
+		Example: `  scrapehook redrive --dry-run --stack scrapehook
+  scrapehook redrive --drop-unreadable --stack scrapehook`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			s, err := a.openToChange(cmd.Context())
+			if err != nil {
+				return err
+			}
+			t, counts := a.table("ACTION", "MESSAGE", "PROBLEM"), map[string]int{}
+			err = s.DeadLetters.Drain(cmd.Context(), func(body string) (bool, error) {
+				action, problem := "move", ""
+				m, err := queue.Parse(body)
+				switch {
+				case err != nil && drop:
+					action, problem = "drop", err.Error()
+				case err != nil:
+					action, problem = "keep", err.Error()
+				case !dryRun:
+					if err := s.Queue.Send(cmd.Context(), m); err != nil {
+						return false, err
+					}
+				}
+				counts[action]++
+				t.add(map[string]string{"action": action, "message": body, "problem": problem}, action, loose.Cut(body, 200), problem)
+				return !dryRun && action != "keep", nil
+			})
+			if err := errors.Join(err, t.flush()); err != nil {
+				return err
+			}
+			if dryRun {
+				a.say("Would move %d, drop %d and keep %d.", counts["move"], counts["drop"], counts["keep"])
+				return nil
+			}
+			a.say("Moved %d and dropped %d.", counts["move"], counts["drop"])
+			if counts["keep"] > 0 {
+				return fmt.Errorf("kept %s: mend the sender, then pass --drop-unreadable", count(counts["keep"], "unreadable message"))
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list the messages, and change nothing")
+	cmd.Flags().BoolVar(&drop, "drop-unreadable", false, "delete the messages that the worker cannot read")
+	return cmd
+}

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/loose"
+	"github.com/scrapehook/scrapehook/internal/tool/stack"
+)
+
+func (a *app) retry() *cobra.Command {
+	return a.repair(ledger.Parked, "Retried", (*stack.Stack).Retry, &cobra.Command{
+		Use:   "retry",
+		Short: "Give parked jobs a fresh start",
+		Long:  "Give parked jobs a fresh start. A delivery that was not understood is read again, by the version that is deployed now.",
+		Example: `  scrapehook retry batch_7f3a --stack scrapehook
+  scrapehook retry --code PROVIDER_UNAVAILABLE --since 2d --dry-run --stack scrapehook`,
+	})
+}
+
+func (a *app) discard() *cobra.Command {
+	return a.repair(ledger.Parked, "Discarded", (*stack.Stack).Discard, &cobra.Command{
+		Use:   "discard",
+		Short: "Close parked jobs that cannot be repaired",
+		Long:  "Close parked jobs for good, which ends their alarm. Each keeps its record, its reason and its raw body.",
+		Example: `  scrapehook discard batch_7f3a --stack scrapehook
+  scrapehook discard --code NOT_UNDERSTOOD --dry-run --stack scrapehook`,
+	})
+}
+
+func (a *app) replay() *cobra.Command {
+	replayID := rand.Text()
+	publish := func(s *stack.Stack, ctx context.Context, rec ledger.Record) error {
+		return s.Replay(ctx, rec, replayID)
+	}
+	return a.repair(ledger.Delivered, "Replayed", publish, &cobra.Command{
+		Use:   "replay",
+		Short: "Publish jobs' events again",
+		Long:  "Publish the events of delivered jobs again, oldest first. Each keeps its eventId, and gains a replayId.",
+		Example: `  scrapehook replay batch_7f3a --stack scrapehook
+  scrapehook replay --since 2026-04-26 --until 2026-04-27 --dry-run --stack scrapehook`,
+	})
+}
+
+// repair completes a command that acts on the records in one state, chosen by id or by filter.
+func (a *app) repair(state ledger.State, did string, act func(*stack.Stack, context.Context, ledger.Record) error, cmd *cobra.Command) *cobra.Command {
+	var (
+		flags       filterFlags
+		code        string
+		all, dryRun bool
+	)
+	cmd.Use += " {ID... | filters | --all}"
+	flags.addTo(cmd)
+	cmd.Flags().BoolVar(&all, "all", false, fmt.Sprintf("every %s job", state))
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list the jobs, and change nothing")
+	if state == ledger.Parked {
+		cmd.Flags().StringVar(&code, "code", "", "only jobs parked with this error `code`")
+	}
+	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
+		if len(ids) == 0 && flags == (filterFlags{}) && code == "" && !all {
+			return errors.New("name jobs by id, or choose them with a filter such as --run or --since, or pass --all")
+		}
+		filter, err := flags.parse(a.Now())
+		if err != nil {
+			return err
+		}
+		filter.State = state
+		s, err := a.openToChange(cmd.Context())
+		if err != nil {
+			return err
+		}
+		records, err := find(cmd.Context(), s, ids, filter)
+		if err != nil {
+			return err
+		}
+		records = slices.DeleteFunc(records, func(r ledger.Record) bool {
+			return !filter.Matches(r.Summary) || code != "" && !strings.EqualFold(code, loose.Value(r.Error).Code)
+		})
+		for _, id := range ids {
+			if !slices.ContainsFunc(records, func(r ledger.Record) bool { return r.JobID == id }) {
+				return fmt.Errorf("job %q is not %s, or is not in the filter, so nothing was changed", id, state)
+			}
+		}
+
+		var done []ledger.Summary
+		for _, rec := range records {
+			if !dryRun {
+				if err = act(s, cmd.Context(), rec); err != nil {
+					err = fmt.Errorf("job %q: %w", rec.JobID, err)
+					break
+				}
+			}
+			done = append(done, rec.Summary)
+		}
+		if dryRun {
+			defer a.say("Would %s %s.", cmd.Name(), count(len(done), "job"))
+			return a.jobTable().addJobs(done)
+		}
+		t := a.table("PROVIDER", "JOB", "DELIVERY")
+		for _, job := range done {
+			t.add(job.Key, job.Provider, job.JobID, job.Delivery)
+		}
+		defer a.say("%s %d of %s.", did, len(done), count(len(records), "job"))
+		return errors.Join(err, t.flush())
+	}
+	return cmd
+}

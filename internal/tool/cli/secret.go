@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scrapehook/scrapehook/internal/aws/secrets"
+	"github.com/scrapehook/scrapehook/internal/tool/stack"
+)
+
+var secretNames = []string{stack.APIKey, stack.ThunderbitSecret, stack.ExtentAPISecret}
+
+func (a *app) secret() *cobra.Command {
+	var revoke bool
+	cmd := &cobra.Command{
+		Use:   "secret",
+		Short: "Set, show or rotate a secret",
+		Long: "Set, show or rotate one of " + strings.Join(secretNames, ", ") + `.
+A value comes from a hidden prompt or from stdin, never from an argument.`,
+		Example: `  scrapehook secret set thunderbit-api-key --stack scrapehook
+  scrapehook secret rotate thunderbit-webhook-secret --revoke --stack scrapehook`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	for _, sub := range []*cobra.Command{{
+		Use:     "set NAME",
+		Short:   "Store a value that you give",
+		Example: "  scrapehook secret set extentapi-secret --stack scrapehook < secret.txt",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.setSecret(cmd.Context(), args[0], false, revoke)
+		},
+	}, {
+		Use:     "rotate NAME",
+		Short:   "Replace a value: the webhook secret with a random one, the others with one that you give",
+		Example: "  scrapehook secret rotate thunderbit-webhook-secret --stack scrapehook",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.setSecret(cmd.Context(), args[0], args[0] == stack.ThunderbitSecret, revoke)
+		},
+	}, {
+		Use:     "show NAME",
+		Short:   "Print the current value",
+		Example: "  scrapehook secret show thunderbit-webhook-secret --stack scrapehook",
+		RunE:    func(cmd *cobra.Command, args []string) error { return a.showSecret(cmd.Context(), args[0]) },
+	}} {
+		sub.ValidArgs = secretNames
+		sub.Args = func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 || !slices.Contains(secretNames, args[0]) { // without quoting it: it could be the value
+				return fmt.Errorf("give only the secret's name, one of %s: a value is never an argument", strings.Join(secretNames, ", "))
+			}
+			return nil
+		}
+		if sub.Name() != "show" {
+			sub.Flags().BoolVar(&revoke, "revoke", false, "stop accepting the old value within a minute, as after a leak")
+		}
+		cmd.AddCommand(sub)
+	}
+	return cmd
+}
+
+func (a *app) showSecret(ctx context.Context, name string) error {
+	s, err := a.open(ctx)
+	if err != nil {
+		return err
+	}
+	value, err := s.Secret(ctx, name)
+	if err != nil {
+		return err
+	}
+	t := a.table()
+	t.add(map[string]string{"name": name, "value": value}, value)
+	return t.flush()
+}
+
+func (a *app) setSecret(ctx context.Context, name string, generate, revoke bool) error {
+	s, err := a.openToChange(ctx)
+	if err != nil {
+		return err
+	}
+	value := "whsec_" + rand.Text() + rand.Text()
+	if !generate {
+		if value, err = a.readSecret(ctx, "-", "New value of "+name); err != nil {
+			return err
+		}
+		if value = strings.TrimSpace(value); value == "" || strings.ContainsFunc(value, unicode.IsControl) || !utf8.ValidString(value) {
+			return errors.New("the value must be one line of text, so nothing was changed")
+		}
+	}
+	current, err := s.Secrets[name].Get(ctx)
+	if err != nil && !errors.Is(err, secrets.ErrUnset) {
+		return err
+	}
+	if value == current && !revoke { // storing it again would end the overlap of the one before
+		a.say("%s has that value already.", name)
+		return nil
+	}
+	if err := s.Secrets[name].Set(ctx, value, revoke); err != nil {
+		return err
+	}
+
+	a.say("Set %s.", name)
+	switch {
+	case current == "":
+	case name == stack.APIKey && revoke:
+		a.say("The stack stops using the old key within a minute. Only Thunderbit can make it invalid: delete it there.")
+	case name == stack.APIKey:
+	case !revoke:
+		a.say("The old value stays valid for the stack's RotationOverlapHours. If it has leaked, do this again with --revoke.")
+	case name == stack.ThunderbitSecret:
+		a.say("Older values stop working within a minute. Running jobs still sign with them, and are collected only if tracked.")
+	default:
+		a.say("Older values stop working within a minute.")
+	}
+	return nil
+}

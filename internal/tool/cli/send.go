@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/local/sample"
+	"github.com/scrapehook/scrapehook/internal/provider"
+)
+
+func (a *app) send() *cobra.Command {
+	var (
+		name, run, address string
+		forge              bool
+		age                time.Duration
+	)
+	cmd := &cobra.Command{
+		Use:   "send {thunderbit | extentapi} [FILE | -]",
+		Short: "Sign and post a webhook, as a provider would",
+		Long: `Sign a sample, or a file, with the stack's secret and post it.
+Only the simulator knows the Thunderbit samples' jobs, so a deployed stack will park them.`,
+		Example: `  scrapehook send thunderbit --local
+  scrapehook send extentapi --sample product-done --run trial --local
+  scrapehook send extentapi body.json --forge --local`,
+		Args:              takes(1, 2),
+		ValidArgsFunction: completeFirst(provider.Names()...),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			p, err := provider.Named(strings.ToLower(args[0]))
+			if err := errors.Join(err, ledger.CheckRun(run)); err != nil {
+				return err
+			}
+			body, err := a.webhookBody(ctx, p, name, args[1:])
+			if err != nil {
+				return err
+			}
+			s, err := a.openToChange(ctx)
+			if err != nil {
+				return err
+			}
+			route, secret := s.Routes[p.Name], rand.Text()
+			if !forge {
+				if secret, err = s.Secret(ctx, route.Secret); err != nil {
+					return err
+				}
+			}
+			if route.URL = cmp.Or(address, route.URL); run != "" {
+				route.URL += "?run=" + run
+			}
+			status, reply, err := post(ctx, route.URL, p.Sign(body, a.Now().Add(-age), secret), body)
+			if err != nil {
+				return err
+			}
+			t, id := a.table(), p.Identify(body).JobID
+			t.add(map[string]any{"jobId": id, "statusCode": status, "body": reply}, id, status, reply)
+			if status/100 != 2 {
+				err = errors.New("the webhook was refused")
+			}
+			return errors.Join(err, t.flush())
+		},
+	}
+	cmd.Flags().StringVar(&name, "sample", "", "the sample's `name`, such as extract-failed or product-done (default distill-completed or article-done)")
+	cmd.Flags().StringVar(&run, "run", "", "the job's `label`")
+	cmd.Flags().StringVar(&address, "url", "", "post to this `URL` in place of the stack's, as for sam local start-api")
+	cmd.Flags().BoolVar(&forge, "forge", false, "sign with a wrong secret")
+	cmd.Flags().DurationVar(&age, "age", 0, "date the signature this long ago")
+	var names []string
+	for _, s := range sample.All() {
+		names = append(names, s.Name)
+	}
+	complete(cmd, "sample", names...)
+	return cmd
+}
+
+func (a *app) webhookBody(ctx context.Context, p provider.Provider, sampleName string, files []string) ([]byte, error) {
+	if len(files) == 0 {
+		s, err := sample.Find(p.Name, sampleName)
+		return s.Body, err
+	}
+	if sampleName != "" {
+		return nil, errors.New("give a file or --sample, not both")
+	}
+	return a.readText(ctx, files[0])
+}
+
+func post(ctx context.Context, url string, header http.Header, body []byte) (status int, reply string, _ error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
+	if err != nil {
+		return 0, "", fmt.Errorf("build request: %w", err)
+	}
+	req.Header = header
+	resp, err := web.Do(req)
+	if err != nil {
+		return 0, "", err
+	}
+	defer resp.Body.Close()
+	text, err := io.ReadAll(io.LimitReader(resp.Body, 1024))
+	return resp.StatusCode, strings.TrimSpace(string(text)), err
+}

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/spf13/cobra"
+
+	"github.com/scrapehook/scrapehook/internal/local/emulator"
+	"github.com/scrapehook/scrapehook/internal/tool/stack"
+	"github.com/scrapehook/scrapehook/pkg/thunderbit"
+)
+
+const defaultAWSListen = "127.0.0.1:8788"
+
+// web makes the tool's own requests. It follows no redirect, which could repeat a submission.
+var web = &http.Client{
+	Timeout:       time.Minute,
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+// A target says which stack the tool talks to.
+type target struct{ stack, local, profile, region string }
+
+func (t *target) addFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.StringVar(&t.stack, "stack", "", "the `name` of a deployed stack (default $SCRAPEHOOK_STACK)")
+	flags.StringVar(&t.local, "local", "", "use the stack of scrapehook dev, at its AWS `URL`")
+	flags.Lookup("local").NoOptDefVal = "http://" + defaultAWSListen
+	flags.StringVar(&t.profile, "profile", "", "the AWS profile's `name`")
+	flags.StringVar(&t.region, "region", "", "the AWS region's `name`")
+	root.MarkFlagsMutuallyExclusive("stack", "local")
+}
+
+// open connects to the stack.
+func (a *app) open(ctx context.Context) (s *stack.Stack, err error) {
+	t := a.target
+	switch name := cmp.Or(t.stack, a.Getenv("SCRAPEHOOK_STACK")); {
+	case t.local != "":
+		if !strings.Contains(t.local, "://") {
+			t.local = "http://" + t.local
+		}
+		if s, err = stack.Open(ctx, emulator.Config(t.local, &http.Transport{MaxIdleConnsPerHost: 32}), "local"); err != nil {
+			return nil, fmt.Errorf("no local stack answers at %s: start scrapehook dev, or pass its --aws-listen address as --local=URL", t.local)
+		}
+	case name != "":
+		cfg, err := config.LoadDefaultConfig(ctx, config.WithSharedConfigProfile(t.profile), config.WithRegion(t.region))
+		if err != nil {
+			return nil, fmt.Errorf("read AWS settings: %w", err)
+		}
+		if s, err = stack.Open(ctx, cfg, name); err != nil {
+			return nil, err
+		}
+	default:
+		return nil, errors.New("say which stack: --stack NAME for a deployed one, or --local for that of scrapehook dev")
+	}
+	s.Now, s.Flags = a.Now, t.flags()
+	return s, nil
+}
+
+// openToChange is open for a command that changes something, which first says where.
+func (a *app) openToChange(ctx context.Context) (*stack.Stack, error) {
+	s, err := a.open(ctx)
+	if err == nil {
+		a.say("Using %s.", s)
+	}
+	return s, err
+}
+
+// thunderbit returns a client with the stack's API key.
+func (a *app) thunderbit(ctx context.Context, s *stack.Stack) (*thunderbit.Client, error) {
+	key, err := s.Secret(ctx, stack.APIKey)
+	return &thunderbit.Client{APIKey: key, BaseURL: s.ThunderbitURL, HTTPClient: web, Now: a.Now}, err
+}
+
+var jobTypes = []string{"distill", "extract"}
+
+func parseJobType(name string) (thunderbit.JobType, error) {
+	t := thunderbit.JobType("batch_" + strings.TrimPrefix(strings.ToLower(name), "batch_"))
+	if !t.Valid() {
+		return "", fmt.Errorf("%q is no job type: use distill or extract", name)
+	}
+	return t, nil
+}
+
+func shortType(t thunderbit.JobType) string { return strings.TrimPrefix(string(t), "batch_") }
+
+// flags returns the flags that chose the stack, for a command that the user is told to run.
+func (t target) flags() string {
+	var flags []string
+	for _, flag := range [][2]string{{"--stack ", t.stack}, {"--profile ", t.profile}, {"--region ", t.region}, {"--local=", t.local}} {
+		if flag[1] != "" {
+			flags = append(flags, strings.TrimSuffix(flag[0]+quote(flag[1]), "=http://"+defaultAWSListen))
+		}
+	}
+	return strings.Join(flags, " ")
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:=-]+$`)
+
+// quote makes a text one word for a shell.
+func quote(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

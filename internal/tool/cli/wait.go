@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/tool/stack"
+	"github.com/scrapehook/scrapehook/pkg/result"
+)
+
+// await shows progress until no job of a submission is open, and then writes their results.
+func (a *app) await(ctx context.Context, s *stack.Stack, sub *submission, out output) error {
+	records, err := a.follow(ctx, s, sub.jobs)
+	if err == nil {
+		err = a.writeResults(ctx, s, records, out)
+	}
+	if err != nil {
+		a.say("For the results later, run: scrapehook results --run %s %s", sub.run, s.Flags)
+		return err
+	}
+	failed := 0
+	for _, rec := range records {
+		if failed += rec.Failed; rec.DetailType != result.JobCompleted {
+			err = errors.Join(err, fmt.Errorf("job %q ended as %s, with the rows that it had", rec.JobID, rec.Status))
+		}
+	}
+	if failed > 0 {
+		a.say("%s failed. To list them, run: scrapehook results --run %s --failed %s", count(failed, "URL"), sub.run, s.Flags)
+	}
+	return err
+}
+
+func (a *app) follow(ctx context.Context, s *stack.Stack, jobs []submitted) (_ []ledger.Record, err error) {
+	records, shown := make([]ledger.Record, len(jobs)), ""
+	open := func(rec ledger.Record) bool { return !rec.Exists() || rec.State.Open() }
+	for {
+		done, rows, trouble := 0, 0, ""
+		for i, job := range jobs {
+			if open(records[i]) {
+				if records[i], err = s.Ledger.Get(ctx, ledger.Key{Provider: job.Provider, JobID: job.JobID, Delivery: ledger.OnlyDelivery}); err != nil {
+					return nil, err
+				}
+			}
+			if rec := records[i]; !open(rec) {
+				done, rows = done+1, rows+rec.Succeeded+rec.Failed
+			} else if rec.Error != nil && rec.Error.Code != result.ParkedStillRunning {
+				trouble = " Held up by " + rec.Error.Code + "."
+			}
+		}
+		if progress := fmt.Sprintf("%d of %s done, with %s.%s", done, count(len(jobs), "job"), count(rows, "row"), trouble); progress != shown {
+			a.say("%s", progress)
+			shown = progress
+		}
+		if done == len(jobs) {
+			return records, nil
+		}
+		if err := a.sleep(ctx, pollEvery); err != nil {
+			return nil, err
+		}
+	}
+}

@@ -1,0 +1,121 @@
+package stack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/scrapehook/scrapehook/internal/aws/archive"
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/aws/queue"
+	"github.com/scrapehook/scrapehook/internal/loose"
+	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/tool/export"
+	"github.com/scrapehook/scrapehook/pkg/result"
+)
+
+// ErrNoJob is the error for an id that the ledger does not have.
+var ErrNoJob = errors.New("no such job")
+
+// ErrWrongState is the error for an action that a record's state does not allow.
+var ErrWrongState = errors.New("wrong state")
+
+// Job returns every delivery with a job id, from any provider, oldest first.
+func (s *Stack) Job(ctx context.Context, id string) (all []ledger.Record, _ error) {
+	if id != "" && len(id) <= ledger.MaxIDBytes {
+		for _, name := range provider.Names() {
+			records, err := s.Ledger.Job(ctx, name, id)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, records...)
+		}
+	}
+	if all == nil {
+		return nil, fmt.Errorf("%w: %.300q", ErrNoJob, id)
+	}
+	slices.SortStableFunc(all, func(a, b ledger.Record) int { return a.ReceivedAt.Compare(b.ReceivedAt) })
+	return all, nil
+}
+
+// Retry gives a parked record a fresh start, and wakes the worker.
+func (s *Stack) Retry(ctx context.Context, rec ledger.Record) error {
+	if err := s.leaveParked(ctx, rec, func(r *ledger.Record) bool { return r.Retry(s.Now()) }); err != nil {
+		return err
+	}
+	if err := s.Queue.Send(ctx, queue.Message{Wake: &rec.Key}); err != nil {
+		return fmt.Errorf("it is reopened, and left to the next sweep: %w", err)
+	}
+	return nil
+}
+
+// Discard closes a parked record for good.
+func (s *Stack) Discard(ctx context.Context, rec ledger.Record) error {
+	return s.leaveParked(ctx, rec, func(r *ledger.Record) bool { return r.Discard(s.Now()) })
+}
+
+func (s *Stack) leaveParked(ctx context.Context, rec ledger.Record, change func(*ledger.Record) bool) error {
+	rec, changed, err := s.Ledger.Update(ctx, rec, change)
+	if err == nil && !changed {
+		err = fmt.Errorf("%w: it is %s, not parked", ErrWrongState, rec.State)
+	}
+	return err
+}
+
+// Replay publishes a delivered record's event again.
+func (s *Stack) Replay(ctx context.Context, rec ledger.Record, replayID string) error {
+	if rec.State != ledger.Delivered {
+		return fmt.Errorf("%w: it is %s, not delivered", ErrWrongState, rec.State)
+	}
+	event := Event(rec)
+	event.ReplayID = replayID
+	_, err := s.Bus.Publish(ctx, rec.DetailType, event)
+	return err
+}
+
+// Event returns the event that a record was delivered with, or the zero Event.
+func Event(rec ledger.Record) (event result.Event) {
+	_ = loose.Unmarshal([]byte(rec.Event), &event) // the worker wrote it, or it is empty
+	return event
+}
+
+// OpenResult streams a record's result file from a byte offset on.
+func (s *Stack) OpenResult(ctx context.Context, rec ledger.Record, offset int64) (io.ReadCloser, error) {
+	file := Event(rec).Results
+	if file == nil {
+		return nil, fmt.Errorf("%w: job %s has no result file", ErrWrongState, rec.JobID)
+	}
+	object, err := s.Archive.Open(ctx, file.Key, offset)
+	if errors.Is(err, archive.ErrNotFound) {
+		err = fmt.Errorf("%w: it has passed its retention, or been deleted", err)
+	}
+	return object, err
+}
+
+// Files returns the result files of those records that have one.
+func (s *Stack) Files(ctx context.Context, records []ledger.Record) (files export.Files) {
+	for _, rec := range records {
+		if Event(rec).Results != nil {
+			files = append(files, func() (io.ReadCloser, error) { return s.OpenResult(ctx, rec, 0) })
+		}
+	}
+	return files
+}
+
+// Records reads in full the records that a list has found.
+func (s *Stack) Records(ctx context.Context, found []ledger.Summary) ([]ledger.Record, error) {
+	records := make([]ledger.Record, len(found))
+	readers, ctx := errgroup.WithContext(ctx)
+	readers.SetLimit(8)
+	for i, summary := range found {
+		readers.Go(func() (err error) {
+			records[i], err = s.Ledger.Get(ctx, summary.Key)
+			return err
+		})
+	}
+	return records, readers.Wait()
+}

@@ -1,0 +1,81 @@
+// Package devtest gives a test a running local stack that waits out no backoff.
+package devtest
+
+import (
+	"cmp"
+	"encoding/json"
+	"log/slog"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/scrapehook/scrapehook/internal/local/devstack"
+	"github.com/scrapehook/scrapehook/pkg/result"
+)
+
+// A Stack is a local stack whose clock jumps whenever the worker backs off from a 404.
+type Stack struct {
+	*devstack.Server
+	tb     testing.TB
+	ahead  atomic.Int64
+	events chan result.Event
+	states chan string
+}
+
+// Start starts a stack that ends with the test.
+func Start(tb testing.TB, cfg devstack.Config) *Stack {
+	tb.Helper()
+	s := &Stack{tb: tb, events: make(chan result.Event, 1000), states: make(chan string, 1000)}
+	cfg.SweepEvery, cfg.Log = cmp.Or(cfg.SweepEvery, 200*time.Millisecond), slog.NewJSONHandler(s, nil)
+	cfg.Now = func() time.Time { return time.Now().Add(time.Duration(s.ahead.Load())) }
+	cfg.OnEvent = func(_, detail string) {
+		var e result.Event
+		if err := json.Unmarshal([]byte(detail), &e); err != nil {
+			tb.Error(err)
+		}
+		s.events <- e
+	}
+	var err error
+	if s.Server, err = devstack.Start(tb.Context(), cfg); err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(s.Close)
+	return s
+}
+
+// Write follows the functions' log, where each line comes after the write that it reports.
+func (s *Stack) Write(text []byte) (int, error) {
+	var line struct{ Msg, Code string }
+	err := json.Unmarshal(text, &line)
+	switch {
+	case line.Msg == "will try again" && line.Code == result.ParkedNotFound:
+		s.ahead.Add(int64(30 * time.Second))
+	case line.Msg == "delivered" || line.Msg == "parked" || line.Msg == "tracking":
+		s.states <- line.Msg
+	}
+	return len(text), err
+}
+
+// Await returns once the next record is "tracking", "delivered" or "parked", as asked.
+func (s *Stack) Await(state string) {
+	s.tb.Helper()
+	for reached := ""; reached != state; {
+		reached = receive(s.tb, s.states)
+	}
+}
+
+// Event returns the next event that is published.
+func (s *Stack) Event() result.Event {
+	s.tb.Helper()
+	return receive(s.tb, s.events)
+}
+
+func receive[T any](tb testing.TB, from <-chan T) (v T) {
+	tb.Helper()
+	select {
+	case v = <-from:
+	case <-time.After(2 * time.Minute):
+		tb.Fatal("the stack has stopped moving")
+	}
+	return v
+}

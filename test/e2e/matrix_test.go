@@ -1,0 +1,150 @@
+package e2e
+
+import (
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/local/devstack"
+	"github.com/scrapehook/scrapehook/internal/local/sample"
+	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
+)
+
+// Between them, the stories make every call that a function can make. Each is about "job".
+var stories = map[string]struct {
+	options
+	rows  int
+	start func(*world)
+}{
+	"a webhook": {options{sim: thunderbittest.Config{MaxPageSize: 2}}, 3, func(w *world) {
+		w.deliver(tb, w.job("job", 3))
+	}},
+	"no webhook": {options{}, 1, func(w *world) {
+		w.job("job", 1)
+		w.track("job", 30*time.Second)
+	}},
+	"a rate limit": {options{sim: thunderbittest.Config{MaxPageSize: 2, PerMinute: 1}}, 3, func(w *world) {
+		w.job("job", 3)
+		w.track("job", 0)
+		w.drain()
+		w.skip(time.Minute)
+	}},
+	"a large article": {options{parameters: map[string]string{"RetentionDays": "30"}}, 1, func(w *world) {
+		body, _ := article("job", 10_000)
+		w.deliver(extent, body)
+	}},
+	"a dead extraction": {options{}, 0, func(w *world) {
+		w.deliver(extent, sample.Extraction("job", "article", "dead", 5))
+	}},
+	"a ledger out of reach": {options{}, 1, func(w *world) {
+		chosen, body := w.fault, w.job("job", 1)
+		w.fault = func(c call) fault { return max(chosen(c), failing("dynamodb:")(c)) }
+		w.deliver(tb, body)
+		w.drain()
+		w.fault = chosen
+	}},
+}
+
+// A mishap decides the fate of the chosen call and, if lasting, of the SDK's retries of it.
+type mishap struct {
+	lasting, workerOnly bool
+	happen              func(*world) fault
+}
+
+var mishaps = map[string]mishap{
+	"fails once":             {happen: func(*world) fault { return fails }},
+	"fails":                  {happen: func(*world) fault { return fails }, lasting: true},
+	"loses its reply once":   {happen: func(*world) fault { return replyLost }},
+	"loses its reply":        {happen: func(*world) fault { return replyLost }, lasting: true},
+	"is the function's last": {happen: func(*world) fault { return lastAct }},
+	overlapped: {workerOnly: true, happen: func(w *world) fault {
+		w.wakeAnother()
+		return none
+	}},
+	"stalls past the lease": {workerOnly: true, happen: func(w *world) fault {
+		w.skip(ledger.Lease)
+		w.wakeAnother()
+		return none
+	}},
+}
+
+const overlapped = "meets another worker"
+
+func (w *world) wakeAnother() {
+	records, _ := w.Job(w.ctx, "job") // none yet, at the first call of a track message
+	for _, rec := range records {
+		w.work(message{body: fmt.Sprintf(`{"wake":{"provider":%q,"jobId":"job","delivery":%q}}`, rec.Provider, rec.Delivery)})
+	}
+}
+
+// TestFaultMatrix plays each story once to learn its calls, then once for every mishap at every call.
+func TestFaultMatrix(t *testing.T) {
+	t.Parallel()
+	skipOnMoto(t, "it takes too long")
+	for name, story := range stories {
+		play := func(t *testing.T, choose func(*world, call) fault) *world {
+			w := setup(t, story.options)
+			w.fault = func(c call) fault { return choose(w, c) }
+			story.start(w)
+			w.settle()
+			w.wantRows("job", story.rows) // the world checks the hash and the event id
+			equal(t, "records and dead letters", []int{len(w.list("")), len(w.deadLetters)}, []int{1, 0})
+			return w
+		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			clean, occurrences := play(t, func(*world, call) fault { return none }), map[string]int{}
+			equal(t, "events when nothing fails", len(clean.events), 1)
+			for _, target := range clean.calls {
+				occurrences[target.name()]++
+				nth := occurrences[target.name()]
+				for what, m := range mishaps {
+					if m.workerOnly && target.function != devstack.Worker {
+						continue
+					}
+					t.Run(fmt.Sprint(target.name(), " ", nth, " ", what), func(t *testing.T) {
+						t.Parallel()
+						trap := &trap{mishap: m, name: target.name(), countdown: nth}
+						w := play(t, trap.choose)
+						if trap.sprungIn == 0 {
+							t.Error("the call was never made")
+						}
+						if what == overlapped {
+							equal(t, "fetches and events", []int{w.count(fetch) - w.sim.Stats().Limited, len(w.events)}, []int{clean.count(fetch), 1})
+						}
+					})
+				}
+			}
+		})
+	}
+}
+
+func (c call) name() string { return c.function + " " + c.action }
+
+// A trap waits for the nth call with a name.
+type trap struct {
+	mishap
+	name string
+
+	mu        sync.Mutex // the sweeper makes its queries at once
+	countdown int
+	sprungIn  int // the invocation
+}
+
+func (t *trap) choose(w *world, c call) fault {
+	if c.name() != t.name {
+		return none
+	}
+	t.mu.Lock()
+	if t.countdown--; t.countdown == 0 {
+		t.sprungIn = c.invocation
+	}
+	strikes := t.countdown == 0 || t.lasting && t.sprungIn == c.invocation
+	t.mu.Unlock()
+	if strikes {
+		return t.happen(w)
+	}
+	return none
+}

@@ -1,0 +1,38 @@
+package e2e
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+var mutants = flag.Bool("mutants", false, "check that the fault matrix fails when a safeguard is taken out")
+
+func TestTheMatrixNeedsEachSafeguard(t *testing.T) {
+	if !*mutants {
+		t.Skip("run by make test-mutants")
+	}
+	for name, m := range map[string]struct{ file, code, without, symptom string }{
+		"the sweeper":              {"../../internal/service/sweep/sweep.go", "s.queue.WakeAll(ctx, wakes)", "nil", "still busy after"},
+		"the lease, at a claim":    {"../../internal/aws/ledger/transitions.go", "r.State, r.DueAt = Working, now.Add(Lease)", "r.State = Working", "fetches and events"},
+		"the lease, at a write":    {"../../internal/service/collect/worker.go", "!r.HeldBy(held.Attempts)", "false", "written after it was delivered"},
+		"writing a file only once": {"../../internal/aws/archive/archive.go", `a.bucket, new("*")`, "a.bucket, nil", "written twice"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			source, folder := string(must(os.ReadFile(m.file))), t.TempDir()
+			equal(t, "places to change", strings.Count(source, m.code), 1)
+			mutant, overlay := filepath.Join(folder, "mutant.go"), filepath.Join(folder, "overlay.json")
+			check(os.WriteFile(mutant, []byte(strings.Replace(source, m.code, m.without, 1)), 0o600))
+			check(os.WriteFile(overlay, must(json.Marshal(map[string]any{"Replace": map[string]string{must(filepath.Abs(m.file)): mutant}})), 0o600))
+
+			out, err := exec.Command("go", "test", "-overlay", overlay, "-failfast", "-run", "TestFaultMatrix/a_webhook", ".").CombinedOutput()
+			if err == nil || !strings.Contains(string(out), m.symptom) {
+				t.Errorf("want a failure that says %q, got: %.2000s", m.symptom, out)
+			}
+		})
+	}
+}

@@ -1,0 +1,144 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/scrapehook/scrapehook/internal/local/devstack"
+	"github.com/scrapehook/scrapehook/internal/provider"
+)
+
+// The emulators' queues run on the real clock. So the world notes each message
+// that one accepts, and delivers it itself, as the template says.
+
+type message struct {
+	body      string
+	visibleAt time.Time
+	receives  int
+}
+
+// noteMessages takes the request of a SendMessage or SendMessageBatch that succeeded.
+func (w *world) noteMessages(request []byte) {
+	type entry struct {
+		MessageBody  string
+		DelaySeconds int
+	}
+	var in struct {
+		entry
+		Entries []entry
+	}
+	check(json.Unmarshal(request, &in))
+	if in.Entries == nil {
+		in.Entries = []entry{in.entry}
+	}
+	for _, e := range in.Entries {
+		w.enqueue(message{body: e.MessageBody, visibleAt: w.now().Add(time.Duration(e.DelaySeconds) * time.Second)})
+	}
+}
+
+func (w *world) enqueue(m message) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	at := len(w.inbox)
+	for at > 0 && w.inbox[at-1].visibleAt.After(m.visibleAt) {
+		at--
+	}
+	w.inbox = slices.Insert(w.inbox, at, m)
+}
+
+// next returns the first message if it is visible by the given time, and moves the clock to then.
+func (w *world) next(by time.Time) (message, bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.inbox) == 0 || w.inbox[0].visibleAt.After(by) {
+		return message{}, false
+	}
+	m := w.inbox[0]
+	w.inbox = w.inbox[1:]
+	w.skip(max(m.visibleAt.Sub(w.now()), 0))
+	return m, true
+}
+
+// work hands one message to a worker.
+func (w *world) work(m message) {
+	m.receives++
+	receipt := fmt.Sprintf("%p", &m)
+	w.visibility.Store(receipt, time.Duration(w.queueSetting("VisibilityTimeout"))*time.Second)
+	deleted := devstack.Deliver(w.ctx, lambdaFunction{w, devstack.Worker}, events.SQSMessage{
+		MessageId: receipt, ReceiptHandle: receipt, Body: m.body,
+		Attributes: map[string]string{"ApproximateReceiveCount": strconv.Itoa(m.receives)},
+	})
+	hidden, _ := w.visibility.LoadAndDelete(receipt)
+	switch {
+	case deleted:
+	case m.receives < w.queueSetting("RedrivePolicy.maxReceiveCount"):
+		m.visibleAt = w.now().Add(hidden.(time.Duration))
+		w.enqueue(m)
+	default:
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.deadLetters = append(w.deadLetters, m.body)
+	}
+}
+
+func (w *world) queueSetting(path string) int {
+	return must(strconv.Atoi(w.Template.String("Resources.Queue.Properties." + path)))
+}
+
+// drain has the workers take every message that is visible now.
+func (w *world) drain() {
+	var workers sync.WaitGroup
+	for range w.workers {
+		workers.Go(func() {
+			for m, ok := w.next(w.now()); ok; m, ok = w.next(w.now()) {
+				w.work(m)
+			}
+		})
+	}
+	workers.Wait()
+}
+
+type sweepReport struct{ Woken, BacklogAgeSeconds, Parked int }
+
+func (w *world) sweep() (report sweepReport) {
+	if out, err := (lambdaFunction{w, devstack.Sweeper}).Invoke(w.ctx, []byte("{}")); err == nil {
+		check(json.Unmarshal(out, &report))
+	}
+	return report
+}
+
+// tick sweeps once, then lets time pass and messages arrive. A tick longer
+// than a minute stands for sweeps that were missed.
+func (w *world) tick(d time.Duration) {
+	end := w.now().Add(d)
+	w.drain()
+	w.sweep()
+	for m, ok := w.next(end); ok; m, ok = w.next(end) {
+		w.enqueue(m) // it has moved the clock
+		w.drain()
+	}
+	w.skip(max(end.Sub(w.now()), 0))
+}
+
+// settle lets time pass until nothing is left to do.
+func (w *world) settle() {
+	w.t.Helper()
+	w.drain()
+	for ticks := 0; w.busy(); ticks++ {
+		if ticks == 200 {
+			w.t.Fatalf("still busy after %d sweeps: %+v", ticks, w.list(""))
+		}
+		w.tick(min(time.Minute<<(2*min(ticks, 2)), 12*time.Minute))
+	}
+}
+
+func (w *world) busy() bool {
+	return len(w.inbox) > 0 ||
+		slices.ContainsFunc(provider.Names(), func(name string) bool { return len(must(w.Ledger.Backlog(w.ctx, name, 1))) > 0 })
+}

@@ -1,0 +1,285 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/aws/aws-lambda-go/lambda"
+	"github.com/aws/aws-lambda-go/lambdacontext"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/scrapehook/scrapehook/internal/aws/function"
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/aws/queue"
+	"github.com/scrapehook/scrapehook/internal/local/devstack"
+	"github.com/scrapehook/scrapehook/internal/local/emulator"
+	"github.com/scrapehook/scrapehook/internal/local/gateway"
+	"github.com/scrapehook/scrapehook/internal/local/sample"
+	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/pkg/thunderbit"
+	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
+)
+
+var moto = flag.String("moto", "", "the URL of a moto server, to use in place of the embedded emulator")
+
+var tb, extent = provider.Thunderbit, provider.ExtentAPI
+
+// A world is one stack, its providers and its clock. Nothing in it moves until a test says so.
+type world struct {
+	*devstack.Deployment
+	t   *testing.T
+	ctx context.Context
+	sim *thunderbittest.Simulator
+	// api answers calls to Thunderbit. It is sim unless a test replaces it.
+	api http.Handler
+	// fault is asked about each outside call of a function. It may also make other things happen just then.
+	fault func(call) fault
+	// workers is how many take messages at once.
+	workers int
+	// refuseEvents has PutEvents report a failed entry inside an HTTP 200.
+	refuseEvents bool
+
+	backend    http.RoundTripper
+	endpoint   string
+	variables  map[string]string
+	grants     map[string][]grant // by function
+	clock      atomic.Int64
+	visibility sync.Map // how long each message in flight stays hidden, by receipt
+
+	mu          sync.Mutex
+	idle        map[string][]lambda.Handler // warm instances, by function
+	invocations int
+	logs        bytes.Buffer
+	inbox       []message
+	deadLetters []string
+	calls       []call
+	events      []published
+	files       map[string]bool
+	delivered   map[string]bool // ledger keys
+}
+
+type options struct {
+	parameters map[string]string
+	variables  map[string]string // over the template's
+	sim        thunderbittest.Config
+	noAPIKey   bool
+}
+
+func setup(t *testing.T, o options) *world {
+	t.Helper()
+	w := &world{
+		t: t, ctx: context.Background(), workers: 1, fault: func(call) fault { return none },
+		backend: emulator.Shared(), endpoint: "http://127.0.0.1:1", // the backend ignores it
+		idle: map[string][]lambda.Handler{}, files: map[string]bool{}, delivered: map[string]bool{},
+	}
+	if *moto != "" {
+		w.backend, w.endpoint = http.DefaultTransport, *moto
+	}
+	w.clock.Store(time.Now().Truncate(time.Second).UnixNano()) // the emulators date a secret by the real clock
+	o.sim.Now = w.now
+	w.sim = thunderbittest.New(o.sim)
+	w.api = w.sim
+	key := thunderbittest.APIKey
+	if o.noAPIKey {
+		key = ""
+	}
+	w.Deployment = must(devstack.Deploy(w.ctx, w.aws(), o.parameters, key))
+	w.Now, w.variables, w.grants = w.now, o.variables, map[string][]grant{}
+	for _, id := range w.Template.Resources("AWS::Serverless::Function") {
+		w.grants[id] = grants(w.Template, id)
+	}
+	t.Cleanup(func() {
+		w.sim.Close()
+		w.checkLogs()
+		w.checkEvents()
+		if t.Failed() {
+			t.Logf("the functions' log:\n%.20000s", &w.logs)
+		}
+	})
+	return w
+}
+
+// must is for calls that fail only if the test's own setting is broken.
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func skipOnMoto(t *testing.T, why string) {
+	t.Helper()
+	if *moto != "" {
+		t.Skip("not on moto: " + why)
+	}
+}
+
+func (w *world) now() time.Time { return time.Unix(0, w.clock.Load()) }
+
+func (w *world) skip(d time.Duration) { w.clock.Add(int64(d)) }
+
+func (w *world) aws() aws.Config {
+	cfg := emulator.Config(w.endpoint, emulator.Transport(w.callAWS))
+	cfg.Retryer = func() aws.Retryer { return impatient{function.Retryer()} }
+	return cfg
+}
+
+type impatient struct{ aws.Retryer }
+
+func (impatient) RetryDelay(int, error) (time.Duration, error) { return 0, nil }
+
+// Write takes the functions' logs.
+func (w *world) Write(line []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.logs.Write(line)
+}
+
+// instance returns a warm instance of a function that is not in use, or starts one.
+func (w *world) instance(id string) lambda.Handler {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if idle := w.idle[id]; len(idle) > 0 {
+		w.idle[id] = idle[1:]
+		return idle[0]
+	}
+	declared := w.Template.Environment(id)
+	maps.Copy(declared, w.variables)
+	return must(w.Handler(id, function.Env{
+		Getenv: func(name string) string {
+			seen.add("variable", id, name)
+			return declared[name]
+		},
+		AWS: w.aws(), HTTP: &http.Client{Transport: emulator.Transport(w.callThunderbit)}, Now: w.now,
+		After: func(d time.Duration) <-chan time.Time {
+			w.skip(d)
+			return time.After(0)
+		},
+	}, slog.NewJSONHandler(w, nil), time.Minute))
+}
+
+// A lambdaFunction invokes one of the world's functions.
+type lambdaFunction struct {
+	*world
+	id string
+}
+
+func (f lambdaFunction) Invoke(ctx context.Context, event []byte) ([]byte, error) {
+	handler := f.instance(f.id)
+	f.mu.Lock()
+	f.invocations++
+	run := &invocation{function: f.id, number: f.invocations}
+	f.mu.Unlock()
+
+	ctx = lambdacontext.NewContext(ctx, &lambdacontext.LambdaContext{AwsRequestID: fmt.Sprint("request-", run.number)})
+	out, err := handler.Invoke(context.WithValue(ctx, invocationKey{}, run), event)
+	if run.dead.Load() {
+		return nil, errDead
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.idle[f.id] = append(f.idle[f.id], handler)
+	return out, err
+}
+
+// invoke gives a receiver an event, and returns its answer as `200 {"status":"accepted"}`.
+func (w *world) invoke(p provider.Provider, event any) string {
+	out, err := lambdaFunction{w, w.Receivers[p.Name]}.Invoke(w.ctx, must(json.Marshal(event)))
+	if err != nil {
+		return "500 " + err.Error()
+	}
+	var answer events.APIGatewayV2HTTPResponse
+	check(json.Unmarshal(out, &answer))
+	return fmt.Sprint(answer.StatusCode, " ", answer.Body)
+}
+
+const (
+	accepted    = `200 {"status":"accepted"}`
+	duplicate   = `200 {"status":"duplicate"}`
+	parked      = `200 {"status":"parked"}`
+	mismatch    = `401 {"error":"mismatch"}`
+	unavailable = `503 {"error":"unavailable"}`
+)
+
+// request returns the gateway's event for a body that is signed just now.
+func (w *world) request(p provider.Provider, body []byte, secret, query string) events.APIGatewayV2HTTPRequest {
+	r := httptest.NewRequest(http.MethodPost, "/webhooks/"+p.Name+"?"+query, nil)
+	r.Header = p.Sign(body, w.now(), secret)
+	return gateway.Event(r, body, w.now())
+}
+
+// post sends a webhook once.
+func (w *world) post(p provider.Provider, body []byte) string {
+	return w.invoke(p, w.request(p, body, sample.Secrets[p.Name], ""))
+}
+
+// deliver sends a webhook with Thunderbit's three retries.
+func (w *world) deliver(p provider.Provider, body []byte) {
+	for _, pause := range []time.Duration{0, 1, 2, 4} {
+		w.skip(pause * time.Second)
+		if w.post(p, body)[0] == '2' {
+			return
+		}
+	}
+}
+
+// job gives the simulator a completed batch, and returns the body of its webhook.
+func (w *world) job(id string, rows int) []byte {
+	return w.jobIn(thunderbit.Completed, id, rows)
+}
+
+func (w *world) jobIn(status thunderbit.Status, id string, rows int) []byte {
+	batch := thunderbit.Batch{Type: thunderbit.Distill, URLs: urls(rows)}
+	return w.sim.Notification(w.sim.Add(thunderbittest.Job{Batch: batch, ID: id, Status: status}))
+}
+
+func urls(n int) (list []string) {
+	for i := range n {
+		list = append(list, fmt.Sprintf("https://example.com/%d", i))
+	}
+	return list
+}
+
+func (w *world) track(id string, checkAfter time.Duration) {
+	check(w.Queue.Send(w.ctx, queue.Message{Track: &queue.Track{
+		Provider: tb.Name, JobType: string(thunderbit.Distill), ID: id, CheckAfterSeconds: new(checkAfter.Seconds()),
+	}}))
+}
+
+// record returns a job's only record.
+func (w *world) record(id string) ledger.Record {
+	w.t.Helper()
+	records, err := w.Job(w.ctx, id)
+	if err != nil || len(records) != 1 {
+		w.t.Fatalf("job %s has %d records: %v", id, len(records), err)
+	}
+	return records[0]
+}
+
+func (w *world) list(state ledger.State) []ledger.Summary {
+	return must(w.Ledger.List(w.ctx, ledger.Filter{Providers: provider.Names(), State: state}, 0))
+}
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
