@@ -36,7 +36,7 @@ generate: ## Rewrite events/
 	go test -count=1 ./internal/local/sample -update
 
 lint: ## Check the format, types and style (needs golangci-lint)
-	@unformatted=$$(gofmt -l cmd functions internal pkg test); test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
+	@unformatted=$$(gofmt -l *.go cmd functions internal pkg test); test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
 	go mod tidy -diff
 	go vet ./...
 	golangci-lint run

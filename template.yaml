@@ -4,7 +4,7 @@ Description: >-
   scrapehook: turns Thunderbit and ExtentAPI webhooks into result files in S3
   and events on EventBridge.
 
-# The local stack is made from this file. After an edit, run `make generate`.
+# The local stack is made from this file.
 
 Parameters:
   Architecture:

@@ -3,7 +3,6 @@
 package template
 
 import (
-	_ "embed"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -12,12 +11,9 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-)
 
-// source is a copy, since Go embeds nothing from above a package. A test keeps it equal.
-//
-//go:embed template.yaml
-var source []byte
+	"github.com/scrapehook/scrapehook"
+)
 
 // A Template is template.yaml, with what its references stand for.
 type Template struct {
@@ -30,7 +26,7 @@ type Template struct {
 // Load returns the template with its default parameters.
 func Load() *Template {
 	var file yaml.Node
-	if err := yaml.Unmarshal(source, &file); err != nil {
+	if err := yaml.Unmarshal([]byte(scrapehook.Template), &file); err != nil {
 		panic(err) // the file is part of the program
 	}
 	t := &Template{root: file.Content[0], Values: map[string]string{}}

@@ -1,21 +1,14 @@
 package template
 
 import (
-	"bytes"
-	"os"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/scrapehook/scrapehook"
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 )
-
-func TestTheCopyIsCurrent(t *testing.T) {
-	if original, err := os.ReadFile("../../../template.yaml"); err != nil || !bytes.Equal(original, source) {
-		t.Errorf("template.yaml has changed: run make generate (%v)", err)
-	}
-}
 
 func TestLimitsFitEachOther(t *testing.T) {
 	template := Load()
@@ -34,7 +27,7 @@ func TestLimitsFitEachOther(t *testing.T) {
 		"dead letters outlive the queue's":   number("DeadLetterQueue.MessageRetentionPeriod") > number("Queue.MessageRetentionPeriod"),
 		"the largest result fits the disk":   number("WorkerFunction.EphemeralStorage.Size") > number("WorkerFunction.Environment.Variables.MAX_RESULT_MIB")+64,
 		"a worker takes a message at a time": number("WorkerFunction.Events.Messages.Properties.BatchSize") == 1,
-		"a failed message is not deleted":    bytes.Contains(source, []byte("FunctionResponseTypes: [ReportBatchItemFailures]")),
+		"a failed message is not deleted":    strings.Contains(scrapehook.Template, "FunctionResponseTypes: [ReportBatchItemFailures]"),
 	} {
 		if !holds {
 			t.Errorf("no longer true: %s", rule)
