@@ -8,7 +8,7 @@ Description: >-
 
 Parameters:
   Architecture:
-    Description: The functions' processor. Give sam build the same value as sam deploy.
+    Description: The functions' processor. One build serves both.
     Type: String
     Default: arm64
     AllowedValues: [arm64, x86_64]
@@ -90,6 +90,7 @@ Globals:
     Architectures: [!Ref Architecture]
     Environment:
       Variables:
+        ARCHITECTURE: !Ref Architecture # the bootstrap starts the program with this name
         STACK_NAME: !Ref AWS::StackName
         TABLE_NAME: !Ref Table
         QUEUE_URL: !Ref Queue
@@ -115,9 +116,7 @@ Resources:
 
   ThunderbitFunction:
     Type: AWS::Serverless::Function
-    Metadata:
-      BuildMethod: makefile
-      ContextPath: !Sub functions/build/${Architecture}
+    Metadata: {BuildMethod: makefile, ContextPath: functions/build}
     Properties:
       Description: Verifies and stores Thunderbit's webhooks
       MemorySize: 256
@@ -138,9 +137,7 @@ Resources:
 
   ExtentApiFunction:
     Type: AWS::Serverless::Function
-    Metadata:
-      BuildMethod: makefile
-      ContextPath: !Sub functions/build/${Architecture}
+    Metadata: {BuildMethod: makefile, ContextPath: functions/build}
     Properties:
       Description: Verifies and stores ExtentAPI's webhooks
       MemorySize: 256
@@ -163,9 +160,7 @@ Resources:
 
   WorkerFunction:
     Type: AWS::Serverless::Function
-    Metadata:
-      BuildMethod: makefile
-      ContextPath: !Sub functions/build/${Architecture}
+    Metadata: {BuildMethod: makefile, ContextPath: functions/build}
     Properties:
       Description: Writes result files and publishes their events
       MemorySize: 1024
@@ -194,9 +189,7 @@ Resources:
 
   SweeperFunction:
     Type: AWS::Serverless::Function
-    Metadata:
-      BuildMethod: makefile
-      ContextPath: !Sub functions/build/${Architecture}
+    Metadata: {BuildMethod: makefile, ContextPath: functions/build}
     Properties:
       Description: Wakes the worker for whatever is due
       MemorySize: 256

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -19,9 +18,8 @@ const folder = ".build/bench"
 
 func main() {
 	aws := newStandIn()
-	defer aws.Close()
-	thunderbit, extentAPI, worker := build("ThunderbitFunction", "thunderbit"), build("ExtentApiFunction", "extentapi"), build("WorkerFunction", "worker")
-	receivers := []program{thunderbit, extentAPI, build("ThunderbitFunction", "../test/bench/floor")}
+	thunderbit, extentAPI, worker := build("ThunderbitFunction"), build("ExtentApiFunction"), build("WorkerFunction")
+	receivers := []program{thunderbit, extentAPI, buildFloor("floor", "ThunderbitFunction")}
 	if python, err := installPython(); err != nil {
 		fmt.Println("The Python handler is skipped:", err)
 	} else {
@@ -36,6 +34,9 @@ func main() {
 	for _, t := range targets {
 		fmt.Printf("%-6s  %s: %.3g, and the target is at most %g\n", map[bool]string{true: "met", false: "MISSED"}[t.got <= t.most], t.name, t.got, t.most)
 	}
+	if slices.ContainsFunc(targets, func(t target) bool { return t.got > t.most }) {
+		os.Exit(1)
+	}
 }
 
 type target struct {
@@ -43,11 +44,17 @@ type target struct {
 	got, most float64
 }
 
-// build makes a program as sam build would.
-func build(function, source string) program {
-	name, architecture := filepath.Base(source), strings.Replace(runtime.GOARCH, "amd64", "x86_64", 1)
-	check(run("make", "-f", "functions/build/"+architecture+"/Makefile", "build-bench", "PROGRAM="+source, "ARTIFACTS_DIR="+folder+"/"+name))
+// build makes a function as sam build would. It is started through its bootstrap, as Lambda does.
+func build(function string) program {
+	name := strings.ToLower(strings.TrimSuffix(function, "Function"))
+	check(run("go", "run", "./functions/build", function, folder+"/"+name))
 	return program{name, function, []string{folder + "/" + name + "/bootstrap"}}
+}
+
+// buildFloor makes a program that a function is measured against.
+func buildFloor(name, function string) program {
+	check(run("env", "CGO_ENABLED=0", "go", "build", "-trimpath", "-tags=lambda.norpc", "-o", folder+"/"+name, "./test/bench/"+name))
+	return program{name, function, []string{folder + "/" + name}}
 }
 
 func installPython() (program, error) {

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"time"
 
@@ -47,6 +48,7 @@ func start(prog program, aws *standIn) *process {
 	}
 	t := template.Load()
 	t.Values["Bucket"], t.Values["Queue"], t.Values["ThunderbitBaseUrl"] = "bucket", aws.URL+"/0/queue", aws.URL
+	t.Values["Architecture"] = strings.Replace(runtime.GOARCH, "amd64", "x86_64", 1)
 	for name, value := range t.Environment(prog.function) {
 		p.cmd.Env = append(p.cmd.Env, name+"="+value)
 	}

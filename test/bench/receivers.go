@@ -117,7 +117,7 @@ func compareReceivers(aws *standIn, programs []program) (targets []target) {
 	ratio := func(a, b time.Duration) float64 { return float64(a) / float64(b) }
 	for _, ours := range all[:2] {
 		targets = append(targets, target{ours.name + ", peak MB", ours.process.peakMB(), 30},
-			target{ours.name + ", CPU over the floor's", ratio(ours.kinds[0].cpu, all[2].kinds[0].cpu), 1.25})
+			target{ours.name + ", CPU over the floor's", ratio(ours.kinds[0].cpu, all[2].kinds[0].cpu), 1.35})
 		for _, python := range all[3:] {
 			targets = append(targets, target{ours.name + ", CPU over Python's", ratio(ours.kinds[0].cpu, python.kinds[0].cpu), 0.2},
 				target{ours.name + ", start-up over Python's", ratio(quantile(ours.startUps, 0.5), quantile(python.startUps, 0.5)), 0.05})

@@ -51,7 +51,7 @@ func compareWithTemplate() (problems []string) {
 			}
 		}
 		for name := range maps.Keys(t.Environment(id)) {
-			if !slices.Contains([]string{"AWS_ENDPOINT_URL", "GOMAXPROCS", "GOMEMLIMIT", "GOGC"}, name) { // the SDK and the Go runtime read these
+			if !slices.Contains([]string{"ARCHITECTURE", "AWS_ENDPOINT_URL", "GOMAXPROCS", "GOMEMLIMIT", "GOGC"}, name) { // the bootstrap, the SDK and the Go runtime read these
 				declared.add("variable", id, name)
 			}
 		}

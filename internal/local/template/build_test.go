@@ -12,45 +12,47 @@ import (
 	"testing"
 )
 
-var (
-	built        = flag.String("built", "", "the folder that sam build wrote")
-	architecture = flag.String("architecture", Load().Values["Architecture"], "what it was built for")
-)
+var built = flag.String("built", "", "the folder that sam build wrote")
 
 func TestEachBootstrapIsTheIntendedProgram(t *testing.T) {
 	if *built == "" {
 		t.Skip("run by make test-build")
 	}
 	for _, id := range Load().Resources("AWS::Serverless::Function") {
-		program, err := os.ReadFile(filepath.Join(*built, id, "bootstrap"))
-		if err != nil {
-			t.Fatal(err)
-		}
-		info, infoErr := buildinfo.Read(bytes.NewReader(program))
-		file, err := elf.NewFile(bytes.NewReader(program))
-		if err != nil || infoErr != nil {
-			t.Fatal(id, err, infoErr)
-		}
-		if want := "/functions/" + strings.ToLower(strings.TrimSuffix(id, "Function")); !strings.HasSuffix(info.Path, want) {
-			t.Errorf("%s is %s", id, info.Path)
-		}
-		if want := map[string]elf.Machine{"arm64": elf.EM_AARCH64, "x86_64": elf.EM_X86_64}[*architecture]; file.Machine != want {
-			t.Errorf("%s is for %v, not %v", id, file.Machine, want)
-		}
-		if file.Section(".interp") != nil || file.Section(".dynamic") != nil {
-			t.Errorf("%s is not static", id)
-		}
-		for _, name := range []string{"kumo", "cobra", "goldmark", "thunderbittest", "internal/local/emulator", "internal/local/devstack", "internal/tool/cli", "internal/tool/console"} {
-			if bytes.Contains(program, []byte("/"+name+".")) {
-				t.Errorf("%s links %s", id, name)
-			}
-		}
-
-		var zipped bytes.Buffer
-		w, _ := flate.NewWriter(&zipped, flate.DefaultCompression)
-		if _, err := w.Write(program); err != nil || w.Close() != nil || zipped.Len() >= 6e6 {
-			t.Errorf("%s is too large: %v", id, err)
-		}
-		t.Logf("%s, %s: %.1f MB zipped", id, *architecture, float64(zipped.Len())/1e6)
+		checkProgram(t, id, "arm64", elf.EM_AARCH64)
+		checkProgram(t, id, "x86_64", elf.EM_X86_64)
 	}
+}
+
+func checkProgram(t *testing.T, id, architecture string, want elf.Machine) {
+	program, err := os.ReadFile(filepath.Join(*built, id, architecture))
+	if err != nil {
+		t.Fatal(err)
+	}
+	info, infoErr := buildinfo.Read(bytes.NewReader(program))
+	file, err := elf.NewFile(bytes.NewReader(program))
+	if err != nil || infoErr != nil {
+		t.Fatal(id, err, infoErr)
+	}
+	if want := "/functions/" + strings.ToLower(strings.TrimSuffix(id, "Function")); !strings.HasSuffix(info.Path, want) {
+		t.Errorf("%s is %s", id, info.Path)
+	}
+	if file.Machine != want {
+		t.Errorf("%s is for %v, not %v", id, file.Machine, want)
+	}
+	if file.Section(".interp") != nil || file.Section(".dynamic") != nil {
+		t.Errorf("%s is not static", id)
+	}
+	for _, name := range []string{"/kumo.", "/cobra.", "/goldmark.", "/thunderbittest.", "scrapehook/internal/tool/", "scrapehook/internal/local/", "scrapehook/test/"} {
+		if bytes.Contains(program, []byte(name)) {
+			t.Errorf("%s links %s", id, name)
+		}
+	}
+
+	var zipped bytes.Buffer
+	w, _ := flate.NewWriter(&zipped, flate.DefaultCompression)
+	if _, err := w.Write(program); err != nil || w.Close() != nil || zipped.Len() >= 6e6 {
+		t.Errorf("%s is too large: %v", id, err)
+	}
+	t.Logf("%s, %s: %.1f MB zipped", id, architecture, float64(zipped.Len())/1e6)
 }

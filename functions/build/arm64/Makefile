@@ -1,2 +1,0 @@
-GOARCH = arm64
-include functions/build/bootstrap.mk

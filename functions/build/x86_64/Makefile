@@ -1,2 +1,0 @@
-GOARCH = amd64
-include functions/build/bootstrap.mk
