@@ -7,6 +7,7 @@
 package signature
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -50,7 +51,7 @@ type Scheme struct {
 	SignatureHeader string
 	TimestampHeader string
 	Encoding        Encoding
-	// Unit is what the timestamp counts: time.Second or time.Millisecond.
+	// Unit is what the timestamp counts: time.Second, which is the default, or time.Millisecond.
 	Unit time.Duration
 	// Window is how far the timestamp may be from now, in either direction.
 	// Its edge is inside.
@@ -87,10 +88,20 @@ func (s Scheme) Verify(h http.Header, body []byte, now time.Time, secrets ...str
 		return ErrMismatch
 	}
 	// Whole ticks, because a hostile timestamp would overflow a time.Duration.
-	if at, window := s.ticks(now), int64(s.Window/s.Unit); sent < at-window || sent > at+window {
+	if at, window := s.ticks(now), int64(s.Window/s.unit()); sent < at-window || sent > at+window {
 		return ErrOutsideWindow
 	}
 	return nil
+}
+
+// CheckHeaders returns the ErrMissing or ErrMalformed that Verify would, with no
+// need of a secret. It proves nothing about the sender.
+func (s Scheme) CheckHeaders(h http.Header) error {
+	if _, err := s.claimedDigest(h); err != nil {
+		return err
+	}
+	_, _, err := s.timestamp(h)
+	return err
 }
 
 // VerifyRequest reads the body of r, verifies it, and returns it only if it is
@@ -114,7 +125,7 @@ func (s Scheme) Skew(h http.Header, now time.Time) (time.Duration, bool) {
 		return 0, false
 	}
 	const farFuture = 1e15 // milliseconds: beyond any Duration, and far from overflow
-	perTick := s.Unit.Milliseconds()
+	perTick := s.unit().Milliseconds()
 	return now.Sub(time.UnixMilli(min(sent, farFuture/perTick) * perTick)), true
 }
 
@@ -163,7 +174,10 @@ func (s Scheme) timestamp(h http.Header) (string, int64, error) {
 	return stamp, int64(ticks), nil
 }
 
-func (s Scheme) ticks(t time.Time) int64 { return t.UnixMilli() / s.Unit.Milliseconds() }
+// unit is at least a millisecond, which is as fine as a timestamp gets.
+func (s Scheme) unit() time.Duration { return max(cmp.Or(s.Unit, time.Second), time.Millisecond) }
+
+func (s Scheme) ticks(t time.Time) int64 { return t.UnixMilli() / s.unit().Milliseconds() }
 
 // only returns the one value of a header. It walks the map because gateways
 // hand over names in a case that Header.Get would miss.

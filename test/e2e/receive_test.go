@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/local/devstack"
 	"github.com/scrapehook/scrapehook/internal/local/sample"
+	"github.com/scrapehook/scrapehook/internal/local/template"
 	"github.com/scrapehook/scrapehook/internal/provider"
 	"github.com/scrapehook/scrapehook/pkg/result"
 	"github.com/scrapehook/scrapehook/test/vectors"
@@ -254,4 +256,39 @@ func TestRetryReadsAnUnreadableBodyAgain(t *testing.T) {
 	equal(t, "run", w.wantRows("batch_1", 2)[0].Run, "night")
 	equal(t, "the old record", w.record(old.JobID).State, ledger.Discarded)
 	w.wantParked(hopeless.JobID, result.ParkedNotUnderstood)
+}
+
+func TestAnUnsignedRequestIsA401WithoutASecret(t *testing.T) {
+	t.Parallel()
+	w := setup(t, options{})
+	check(w.Secrets[w.Routes[extent.Name].Secret].Set(w.ctx, " ", true))
+	event := w.request(extent, []byte("{}"), "a guess", "")
+	event.Headers["x-extentapi-signature"] = "none"
+	equal(t, "malformed", w.invoke(extent, event), `401 {"error":"malformed"}`)
+	event.Headers = nil
+	equal(t, "unsigned", w.invoke(extent, event), `401 {"error":"missing"}`)
+	equal(t, "calls", len(w.calls), 0)
+}
+
+func TestEveryNumberThatTheTemplateTakesStartsTheFunctions(t *testing.T) {
+	t.Parallel()
+	declared := template.Load()
+	for _, spell := range []func(least, most string) string{
+		func(least, _ string) string { return least },
+		func(least, _ string) string { return least + ".5" },
+		func(least, _ string) string { return least + "e0" },
+		func(least, most string) string { return cmp.Or(most, least) },
+	} {
+		parameters := map[string]string{}
+		for _, name := range declared.Keys("Parameters") {
+			if path := "Parameters." + name; declared.String(path+".Type") == "Number" {
+				parameters[name] = spell(declared.String(path+".MinValue"), declared.String(path+".MaxValue"))
+			}
+		}
+		w := setup(t, options{parameters: parameters})
+		for _, id := range declared.Resources("AWS::Serverless::Function") {
+			w.instance(id) // it panics if the function would not start
+		}
+		equal(t, fmt.Sprint(parameters), w.post(tb, w.job("batch_1", 1)), accepted)
+	}
 }

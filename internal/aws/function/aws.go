@@ -1,11 +1,8 @@
 package function
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -26,9 +23,7 @@ func loadAWS() (aws.Config, error) {
 	client := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
 		t.ResponseHeaderTimeout = 15 * time.Second // the SDK sets none, and a hung call would use up the invocation
 	})
-	cfg, err := config.LoadDefaultConfig(context.Background(), config.WithHTTPClient(client), config.WithRetryer(Retryer))
-	cfg.HTTPClient = oneWrite{cfg.HTTPClient} // afterwards, since loading applies AWS_CA_BUNDLE only to its own type
-	return cfg, err
+	return config.LoadDefaultConfig(context.Background(), config.WithHTTPClient(client), config.WithRetryer(Retryer))
 }
 
 // Retryer makes the SDK's three tries quick ones. Its default pauses of whole
@@ -41,24 +36,4 @@ func Retryer() aws.Retryer {
 		})
 		o.RateLimiter = ratelimit.None
 	})
-}
-
-// oneWrite sends a small request's headers and body together. net/http does so
-// only for a body that it can see is in memory, and the SDK's wrapper hides that.
-// The SDK applies its optional timeouts, such as those of AWS_DEFAULTS_MODE, only
-// to its own client type, so any that we want must be set in loadAWS.
-type oneWrite struct{ aws.HTTPClient }
-
-func (c oneWrite) Do(req *http.Request) (*http.Response, error) {
-	const writeBuffer = 4 << 10 // net/http's; a longer body takes more writes anyway
-	if req.Body != nil && 0 < req.ContentLength && req.ContentLength < writeBuffer {
-		body, err := io.ReadAll(req.Body)
-		if err != nil {
-			return nil, fmt.Errorf("read request body: %w", err)
-		}
-		small := *req // the SDK closes the original body
-		small.Body = io.NopCloser(bytes.NewReader(body))
-		req = &small
-	}
-	return c.HTTPClient.Do(req)
 }

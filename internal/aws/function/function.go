@@ -1,4 +1,4 @@
-// Package function is what the four Lambda functions have in common: their
+// Package function is what the Lambda functions have in common: their
 // view of the outside world, and their start.
 package function
 
@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net/http"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-lambda-go/lambda"
@@ -69,9 +71,15 @@ func (e *Env) Int(name string) int {
 	return int(n)
 }
 
-// Duration returns a required setting that counts whole units.
+// Duration returns a required setting that counts units. It may be a fraction,
+// since CloudFormation takes one for any Number.
 func (e *Env) Duration(name string, unit time.Duration) time.Duration {
-	return time.Duration(e.Int(name)) * unit
+	n, err := strconv.ParseFloat(strings.TrimSpace(e.Getenv(name)), 64)
+	if err != nil || !(n >= 0 && n <= math.MaxUint16) {
+		e.problems = append(e.problems, fmt.Errorf("%s must be a number from 0 to 65535", name))
+		return 0
+	}
+	return time.Duration(n * float64(unit))
 }
 
 // Err reports every setting that was asked for and is missing or wrong.

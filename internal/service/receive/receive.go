@@ -110,6 +110,10 @@ func (r *receiver) handle(ctx context.Context, req *Request) answer {
 }
 
 func (r *receiver) verify(ctx context.Context, header http.Header, body []byte, arrived, now time.Time) error {
+	// What is not even signed is no sign of trouble with our secret, so it never gets a 503.
+	if err := r.provider.Scheme.CheckHeaders(header); err != nil {
+		return err
+	}
 	check := func(keys []string, err error) error {
 		if err != nil {
 			return fmt.Errorf("%w: %w", signature.ErrNoSecret, err)
