@@ -57,8 +57,8 @@ func Take[T any](o Object, name string) *T {
 	return v
 }
 
-// Get is Take with the zero value in place of nil.
-func Get[T any](o Object, name string) T { return Value(Take[T](o, name)) }
+// TakeOrZero is Take with the zero value in place of nil.
+func TakeOrZero[T any](o Object, name string) T { return Value(Take[T](o, name)) }
 
 // TakeCount is Take for a whole number from zero up, however it is spelled: 2, 2.0 or "2".
 func TakeCount(o Object, name string) *int {

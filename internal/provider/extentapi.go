@@ -29,7 +29,7 @@ func identifyExtentAPI(body []byte) (identity, error) {
 		return identity{}, err
 	}
 	status := extentStatus(fields)
-	id := identity{loose.Get[string](fields, "extractionId"), string(status), loose.Get[string](fields, "type"), string(status)}
+	id := identity{loose.TakeOrZero[string](fields, "extractionId"), string(status), loose.TakeOrZero[string](fields, "type"), string(status)}
 	switch {
 	case id.jobID == "":
 		return id, errors.New("no extractionId")
@@ -57,10 +57,10 @@ func readExtentAPI(body []byte) Report {
 		delete(fields, "type")
 		report.DetailType = result.JobCompleted
 		report.Row = &result.Row{
-			CompletedAt: loose.Get[time.Time](fields, "deliveredAt"),
+			CompletedAt: loose.TakeOrZero[time.Time](fields, "deliveredAt"),
 			URL:         url,
 			OK:          true,
-			Data:        loose.Get[json.RawMessage](fields, "data"),
+			Data:        loose.TakeOrZero[json.RawMessage](fields, "data"),
 			Extra:       fields,
 		}
 		return report
@@ -70,14 +70,14 @@ func readExtentAPI(body []byte) Report {
 		report.DetailType = result.JobAttemptFailed
 	}
 	report.Event.Attempts = loose.Value(loose.TakeCount(fields, "attempts"))
-	report.Event.NextRetryAt = loose.Get[time.Time](fields, "nextRetryAt")
+	report.Event.NextRetryAt = loose.TakeOrZero[time.Time](fields, "nextRetryAt")
 	report.Event.Error = &result.Error{
-		Code:    cmp.Or(loose.Get[string](fields, "errorClass"), string(extentapi.ClassUnknown)),
-		Message: loose.Get[string](fields, "errorMessage"),
+		Code:    cmp.Or(loose.TakeOrZero[string](fields, "errorClass"), string(extentapi.ClassUnknown)),
+		Message: loose.TakeOrZero[string](fields, "errorMessage"),
 	}
 	return report
 }
 
 func extentStatus(fields loose.Object) extentapi.Status {
-	return extentapi.Status(strings.ToLower(loose.Get[string](fields, "status")))
+	return extentapi.Status(strings.ToLower(loose.TakeOrZero[string](fields, "status")))
 }

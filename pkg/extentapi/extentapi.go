@@ -32,10 +32,12 @@ func Scheme() signature.Scheme {
 	}
 }
 
-// Parse reads a webhook body that has been verified. Unknown fields and new
-// values of an enum pass; an unknown status or type, or a field of the wrong
-// JSON type, is an error.
+// Parse reads a webhook body that has been verified. Unknown fields and new values of an enum
+// pass. So do a status in another letter case, a count in quotes, and a time in another form:
+// a date alone is midnight in UTC, and what is no time at all is zero. An unknown
+// status or type, or any other field of the wrong JSON type, is an error.
 func Parse(body []byte) (Payload, error) {
+	body = normalize(body)
 	var e Envelope
 	if err := json.Unmarshal(body, &e); err != nil {
 		return nil, fmt.Errorf("read payload: %w", err)

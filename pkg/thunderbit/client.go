@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -31,32 +30,19 @@ type Client struct {
 	Now        func() time.Time // for reading rate limits; default: time.Now
 }
 
-// A Batch is a job to submit.
-type Batch struct {
-	Type JobType  `json:"-"`
-	URLs []string `json:"urls"`
-	// Schema is the JSON Schema of the records, for Extract alone.
-	Schema json.RawMessage `json:"schema,omitempty"`
-	// TimeoutMillis limits each page. Default: Thunderbit's own.
-	TimeoutMillis int     `json:"timeout,omitzero"`
-	Webhook       Webhook `json:"webhook,omitzero"`
-}
-
-// A Webhook is where Thunderbit reports the end of a job, and the secret that it signs with.
-type Webhook struct {
-	URL    string `json:"url"`
-	Secret string `json:"secret"`
-}
-
 // Submit starts a job. Unless the error is an [*APIError] that is
 // [APIError.Refused], the job may have started all the same.
 func (c *Client) Submit(ctx context.Context, b Batch) (Job, error) {
-	payload, err := loose.Marshal(b)
+	fields, err := b.fields()
+	if err != nil {
+		return Job{}, err
+	}
+	payload, err := loose.Marshal(fields)
 	if err != nil {
 		return Job{}, fmt.Errorf("encode batch: %w", err)
 	}
 	page, err := c.call(ctx, request{method: http.MethodPost, jobType: b.Type, body: payload, secret: b.Webhook.Secret})
-	if err == nil && page.Job.ID == "" {
+	if page.Job.ID = cmp.Or(page.Job.ID, page.otherID); err == nil && page.Job.ID == "" {
 		err = errors.New("the reply holds no job id")
 	}
 	return page.Job, err
@@ -80,7 +66,7 @@ type PageRequest struct {
 }
 
 // A Page is what a reply says besides its rows. Nothing marks the last page:
-// read until the job's total, or an empty page.
+// [Client.Rows] knows when to stop.
 type Page struct {
 	Job  Job
 	Rows int
@@ -92,6 +78,11 @@ type Page struct {
 // for one row at a time. The job passed with a row has only the fields that
 // the reply put before its rows. An error from each ends the read and is returned.
 func (c *Client) ReadPage(ctx context.Context, r PageRequest, each func(Job, Row) error) (Page, error) {
+	reply, err := c.readPage(ctx, r, each)
+	return reply.Page, err
+}
+
+func (c *Client) readPage(ctx context.Context, r PageRequest, each func(Job, Row) error) (listing, error) {
 	path := fmt.Sprintf("%s?page=%d&pageSize=%d", idPath(r.ID), r.Page, cmp.Or(r.Size, 100))
 	return c.call(ctx, request{method: http.MethodGet, jobType: r.Type, path: path, each: each})
 }
@@ -105,10 +96,10 @@ type request struct {
 	each    func(Job, Row) error
 }
 
-func (c *Client) call(ctx context.Context, r request) (Page, error) {
+func (c *Client) call(ctx context.Context, r request) (listing, error) {
 	resp, err := c.send(ctx, r)
 	if err != nil {
-		return Page{}, err
+		return listing{}, err
 	}
 	defer resp.Body.Close()
 	reply := newReply(resp.Body, r.jobType, r.each)
@@ -147,7 +138,7 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	// A proxy may answer with HTML, or break off. The status is then all there is.
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes))
 	envelope, _ := loose.Parse(body)
-	return nil, c.apiError(resp, loose.Get[loose.Object](envelope, "error"), r.secret)
+	return nil, c.apiError(resp, envelope, r.secret)
 }
 
 func (c *Client) now() time.Time {

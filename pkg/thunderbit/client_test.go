@@ -125,6 +125,9 @@ func TestErrorEnvelopes(t *testing.T) {
 		{404, `{"success":false,"error":{"code":"JOB_NOT_FOUND","status":404,"message":"m"}}`, "404 JOB_NOT_FOUND: m"},
 		{404, `{"success":false,"error":{"code":404,"status":"JOB_NOT_FOUND"}}`, "404 JOB_NOT_FOUND"},
 		{200, `{"success":false,"data":null,"error":{"code":"INSUFFICIENT_CREDITS","status":402}}`, "402 INSUFFICIENT_CREDITS"},
+		{400, `{"error":{"code":"BAD","message":"m","details":[{"field":"urls"}]}}`, `400 BAD: m: [{"field":"urls"}]`},
+		{400, `{"message":"urls is empty"}`, "400 Bad Request: urls is empty"},
+		{400, `{"error":"no schema","message":"see the guide"}`, "400 Bad Request: no schema: see the guide"},
 		{502, `<html>`, "502 Bad Gateway"},
 		{401, `{"error":{"code":"API_KEY_INVALID","message":"tb_key is wrong"}}`, "401 API_KEY_INVALID: [hidden] is wrong"},
 	} {

@@ -2,6 +2,7 @@ package thunderbit
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -30,12 +31,20 @@ func (e *APIError) Refused() bool {
 	return e.StatusCode/100 == 4 && e.StatusCode != http.StatusRequestTimeout
 }
 
-func (c *Client) apiError(resp *http.Response, fields loose.Object, secret string) *APIError {
+func (c *Client) apiError(resp *http.Response, envelope loose.Object, secret string) *APIError {
+	fields := loose.TakeOrZero[loose.Object](envelope, "error")
+	message := cmp.Or(loose.TakeOrZero[string](fields, "message"), loose.TakeOrZero[string](envelope, "error"))
+	// The explanation may be beside the message, or in its place.
+	for _, more := range []string{loose.TakeOrZero[string](envelope, "message"), loose.TakeOrZero[string](fields, "details"), string(loose.TakeOrZero[json.RawMessage](fields, "details"))} {
+		if !strings.Contains(message, more) {
+			message = strings.TrimPrefix(message+": "+more, ": ")
+		}
+	}
 	// An older form of the envelope swaps code and status.
-	code := cmp.Or(loose.Get[string](fields, "code"), loose.Get[string](fields, "status"))
+	code := cmp.Or(loose.TakeOrZero[string](fields, "code"), loose.TakeOrZero[string](fields, "status"))
 	status := resp.StatusCode
 	if status/100 == 2 {
-		status = cmp.Or(loose.Get[int](fields, "status"), loose.Get[int](fields, "code"), status)
+		status = cmp.Or(loose.TakeOrZero[int](fields, "status"), loose.TakeOrZero[int](fields, "code"), status)
 	}
 	// Servers do quote a rejected key back, and errors end up in logs.
 	clean := func(text string) string {
@@ -49,7 +58,7 @@ func (c *Client) apiError(resp *http.Response, fields loose.Object, secret strin
 	return &APIError{
 		StatusCode: status,
 		Code:       clean(code),
-		Message:    clean(loose.Get[string](fields, "message")),
+		Message:    clean(message),
 		NotBefore:  notBefore(resp.Header, status == http.StatusTooManyRequests, c.now()),
 	}
 }

@@ -32,14 +32,14 @@ func ExampleClient() {
 		fmt.Println(err)
 		return
 	}
-	page, err := client.ReadPage(ctx, thunderbit.PageRequest{Type: thunderbit.Distill, ID: job.ID},
-		func(_ thunderbit.Job, row thunderbit.Row) error {
-			fmt.Println(*row.URL, row.OK)
-			return nil
-		})
-	fmt.Println(page.Job.Status, err)
+	for row, err := range client.Rows(ctx, thunderbit.Notification{Job: job, JobType: thunderbit.Distill}) {
+		if err != nil {
+			fmt.Println(err) // the rows so far are not the whole job
+			return
+		}
+		fmt.Println(*row.URL, row.OK)
+	}
 	// Output:
 	// https://example.com true
 	// https://gone.invalid false
-	// COMPLETED <nil>
 }

@@ -2,6 +2,7 @@ package thunderbit
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -26,8 +27,15 @@ type reply struct {
 	jobType JobType
 	each    func(Job, Row) error
 
-	page    Page
-	failure loose.Object // the envelope's error, if it reports one
+	page    listing
+	failure loose.Object // the envelope, if it reports a failure
+}
+
+// A listing is a Page, with what only this package needs to know of it.
+type listing struct {
+	Page
+	listed  bool   // it had a list of results, if only an empty one
+	otherID string // the job's id in one of the other places that Thunderbit's own tools look
 }
 
 func newReply(body io.Reader, t JobType, each func(Job, Row) error) *reply {
@@ -48,17 +56,21 @@ func (r *reply) Read(p []byte) (int, error) {
 func (r *reply) read() error {
 	envelope, err := r.object("data", func(loose.Object) error {
 		summary, err := r.object("results", r.rows)
-		r.page.Job = parseJob(summary)
+		r.page.Job, r.page.otherID = parseJob(summary), otherID(summary)
 		return err
 	})
 	if success := loose.Take[bool](envelope, "success"); success != nil && !*success {
-		r.failure = loose.Object{}
-		maps.Copy(r.failure, loose.Get[loose.Object](envelope, "error"))
+		r.failure = envelope
 	}
+	r.page.otherID = cmp.Or(r.page.otherID, otherID(envelope))
 	if err != nil {
 		return fmt.Errorf("read reply: %w", err)
 	}
 	return nil
+}
+
+func otherID(fields loose.Object) string {
+	return cmp.Or(loose.TakeOrZero[string](fields, "id"), loose.TakeOrZero[string](fields, "job_id"), loose.TakeOrZero[string](fields, "jobId"))
 }
 
 // object reads an object and returns its fields. The one called name is left
@@ -94,6 +106,7 @@ func (r *reply) object(name string, descend func(before loose.Object) error) (lo
 
 func (r *reply) rows(before loose.Object) error {
 	job := parseJob(maps.Clone(before))
+	r.page.listed = true
 	if err := r.expect('['); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package thunderbit
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/scrapehook/scrapehook/internal/loose"
@@ -25,6 +26,9 @@ type Row struct {
 }
 
 func parseRow(value []byte, t JobType) (Row, error) {
+	if isNull(value) {
+		return notReturned(), nil
+	}
 	fields, err := loose.Parse(value)
 	if err != nil {
 		return Row{}, err
@@ -36,14 +40,14 @@ func parseRow(value []byte, t JobType) (Row, error) {
 		Extra:    fields,
 	}
 	if t == Extract {
-		row.Data = loose.Get[json.RawMessage](fields, "data")
+		row.Data = loose.TakeOrZero[json.RawMessage](fields, "data")
 	} else if row.Markdown == nil {
 		takeWithin(fields, "data", func(data loose.Object) { row.Markdown = loose.Take[string](data, "markdown") })
 	}
 	row.readOutcome(fields)
 	if row.Finished && !row.OK {
 		row.readError(fields)
-	} else if isNull(fields["error"]) {
+	} else if noError(fields) {
 		delete(fields, "error")
 	}
 	return row, nil
@@ -52,7 +56,7 @@ func parseRow(value []byte, t JobType) (Row, error) {
 func (r *Row) readOutcome(fields loose.Object) {
 	rawStatus := fields["status"]
 	success := loose.Take[bool](fields, "success")
-	switch status := strings.ToUpper(loose.Get[string](fields, "status")); status {
+	switch status := strings.ToUpper(loose.TakeOrZero[string](fields, "status")); status {
 	case "PENDING", "PROCESSING":
 	case "SUCCEEDED", "COMPLETED":
 		r.Finished, r.OK = true, success == nil || *success
@@ -62,7 +66,7 @@ func (r *Row) readOutcome(fields loose.Object) {
 		if status != "" {
 			fields["status"] = rawStatus
 		}
-		failed := !isNull(fields["error"])
+		failed := !noError(fields)
 		r.OK = *cmp.Or(success, new(!failed && (r.Markdown != nil || r.Data != nil)))
 		r.Finished = success != nil || failed || r.OK
 	}
@@ -70,9 +74,9 @@ func (r *Row) readOutcome(fields loose.Object) {
 
 func (r *Row) readError(fields loose.Object) {
 	takeWithin(fields, "error", func(e loose.Object) {
-		r.ErrorCode, r.ErrorMessage = loose.Get[string](e, "code"), loose.Get[string](e, "message")
+		r.ErrorCode, r.ErrorMessage = loose.TakeOrZero[string](e, "code"), loose.TakeOrZero[string](e, "message")
 	})
-	switch text := loose.Get[string](fields, "error"); {
+	switch text := loose.TakeOrZero[string](fields, "error"); {
 	case text == "":
 	case strings.Trim(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == "":
 		r.ErrorCode = text
@@ -83,7 +87,7 @@ func (r *Row) readError(fields loose.Object) {
 
 // takeWithin lets take help itself from a nested object, and leaves the rest in place.
 func takeWithin(fields loose.Object, name string, take func(loose.Object)) {
-	nested := loose.Get[loose.Object](fields, name)
+	nested := loose.TakeOrZero[loose.Object](fields, name)
 	take(nested)
 	if len(nested) > 0 {
 		fields[name], _ = loose.Marshal(nested) // valid JSON always encodes
@@ -91,3 +95,7 @@ func takeWithin(fields loose.Object, name string, take func(loose.Object)) {
 }
 
 func isNull(value json.RawMessage) bool { return value == nil || string(value) == "null" }
+
+func noError(fields loose.Object) bool {
+	return isNull(fields["error"]) || slices.Contains([]string{`""`, `{}`, `false`}, string(fields["error"]))
+}

@@ -99,7 +99,7 @@ func ParseNotification(body []byte) (Notification, error) {
 	if err != nil {
 		return Notification{}, err
 	}
-	n := Notification{JobType: loose.Get[JobType](fields, "jobType"), Job: parseJob(fields)}
+	n := Notification{JobType: loose.TakeOrZero[JobType](fields, "jobType"), Job: parseJob(fields)}
 	switch {
 	case n.ID == "":
 		return n, errors.New("no id")
@@ -113,13 +113,13 @@ func ParseNotification(body []byte) (Notification, error) {
 
 func parseJob(fields loose.Object) Job {
 	return Job{
-		ID:          loose.Get[string](fields, "id"),
-		Status:      Status(strings.ToUpper(loose.Get[string](fields, "status"))),
+		ID:          loose.TakeOrZero[string](fields, "id"),
+		Status:      Status(strings.ToUpper(loose.TakeOrZero[string](fields, "status"))),
 		Total:       loose.TakeCount(fields, "total"),
 		Completed:   loose.TakeCount(fields, "completed"),
 		Failed:      loose.TakeCount(fields, "failed"),
 		CreditsUsed: loose.TakeCount(fields, "creditsUsed"),
-		CreatedAt:   loose.Get[time.Time](fields, "createdAt"),
-		CompletedAt: loose.Get[time.Time](fields, "completedAt"),
+		CreatedAt:   loose.TakeOrZero[time.Time](fields, "createdAt"),
+		CompletedAt: loose.TakeOrZero[time.Time](fields, "completedAt"),
 	}
 }

@@ -1,9 +1,15 @@
 package thunderbittest
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
 	"net/http"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -58,27 +64,52 @@ func (s *Simulator) admit(h http.Header) bool {
 }
 
 func (s *Simulator) submit(w http.ResponseWriter, r *http.Request) {
-	batch := thunderbit.Batch{Type: jobType(r)}
-	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<20)).Decode(&batch)
-	switch {
-	case !batch.Type.Valid():
+	if !jobType(r).Valid() {
 		fail(w, http.StatusNotFound, "NOT_FOUND", "There is no such call.")
-	case err != nil:
-		fail(w, http.StatusBadRequest, "INVALID_PARAMETER", "The body is not a batch.")
-	case len(batch.URLs) < 1 || len(batch.URLs) > 100:
-		fail(w, http.StatusBadRequest, "INVALID_PARAMETER", "A batch has 1 to 100 URLs.")
-	case batch.Type == thunderbit.Extract && batch.Schema == nil:
-		fail(w, http.StatusBadRequest, "INVALID_PARAMETER", "An extraction needs a schema.")
-	default:
-		job, _ := s.job(s.Add(Job{Batch: batch, Unfinished: len(batch.URLs)}))
-		s.mu.Lock()
-		s.stats.Credits += len(batch.URLs) * batch.Type.CreditsPerURL()
-		s.mu.Unlock()
-		if !s.cfg.Manual {
-			s.Finish(job.ID, thunderbit.Completed)
-		}
-		succeed(w, job, nil)
+		return
 	}
+	batch, err := readBatch(jobType(r), http.MaxBytesReader(w, r.Body, 1<<20))
+	if err != nil {
+		fail(w, http.StatusBadRequest, "INVALID_PARAMETER", err.Error())
+		return
+	}
+	job, started := s.start(batch)
+	if !started {
+		fail(w, http.StatusTooManyRequests, "CONCURRENT_LIMIT_EXCEEDED", "Too many batches are running.")
+		return
+	}
+	if s.cfg.OnSubmit != nil {
+		s.cfg.OnSubmit(job)
+	}
+	s.run(job.ID)
+	write(w, http.StatusOK, success(job.summary(), nil))
+}
+
+// uri is what a validator of the OpenAPI file takes: the characters of RFC 3986.
+var uri = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:(//\[[0-9A-Fa-f:.]+\])?([\w.~!$&'()*+,;=:@/?#-]|%[0-9A-Fa-f]{2})*$`)
+
+// readBatch checks a request as the OpenAPI file does. It keeps the fields that it does not know in Options.
+func readBatch(t thunderbit.JobType, body io.Reader) (thunderbit.Batch, error) {
+	batch := thunderbit.Batch{Type: t}
+	text, err := io.ReadAll(body)
+	if errors.Join(err, json.Unmarshal(text, &batch), json.Unmarshal(text, &batch.Options)) != nil {
+		return batch, errors.New("the body is not a batch")
+	}
+	for _, name := range []string{"urls", "schema", "timeout", "renderMode", "countryCode", "webhook"} {
+		delete(batch.Options, name)
+	}
+	longest := map[thunderbit.JobType]int{thunderbit.Distill: 60_000, thunderbit.Extract: 120_000}[t]
+	switch bad := slices.IndexFunc(batch.URLs, func(url string) bool { return !uri.MatchString(url) }); {
+	case len(batch.URLs) < 1 || len(batch.URLs) > 100:
+		return batch, errors.New("a batch has 1 to 100 URLs")
+	case bad >= 0:
+		return batch, fmt.Errorf("urls[%d] is not a URI", bad)
+	case t == thunderbit.Extract && !bytes.HasPrefix(batch.Schema, []byte("{")):
+		return batch, errors.New("an extraction needs a schema, which is an object")
+	case batch.TimeoutMillis != 0 && (batch.TimeoutMillis < 5000 || batch.TimeoutMillis > longest):
+		return batch, fmt.Errorf("timeout is 5000 to %d", longest)
+	}
+	return batch, nil
 }
 
 func (s *Simulator) page(w http.ResponseWriter, r *http.Request) {
@@ -93,18 +124,18 @@ func (s *Simulator) page(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	size = min(size, s.cfg.MaxPageSize)
-	first, rows := int(page)*size, []object{}
-	for i := first; i < min(first+size, len(job.URLs)); i++ {
-		rows = append(rows, s.row(job, i))
+	fault := NoFault
+	if s.cfg.Fault != nil {
+		fault = s.cfg.Fault(job.ID, int(page))
 	}
-	succeed(w, job, rows)
+	write(w, http.StatusOK, s.pageWith(fault, job, int(page)*size, size))
 }
 
 func (s *Simulator) cancelJob(w http.ResponseWriter, r *http.Request) {
 	if job, ok := s.find(w, r); ok {
 		s.Finish(job.ID, thunderbit.Cancelled)
 		job, _ = s.job(job.ID)
-		succeed(w, job, nil)
+		write(w, http.StatusOK, success(job.summary(), nil))
 	}
 }
 
@@ -123,21 +154,25 @@ func jobType(r *http.Request) thunderbit.JobType {
 
 type object = map[string]any
 
-func succeed(w http.ResponseWriter, job Job, rows []object) {
-	summary := job.summary()
-	summary.Status = thunderbit.Status(strings.ToLower(string(job.Status))) // as the OpenAPI file spells it
-	write(w, http.StatusOK, object{"success": true, "data": struct {
+func success(summary thunderbit.Job, rows *[]object) []byte {
+	summary.Status = thunderbit.Status(strings.ToLower(string(summary.Status))) // as the OpenAPI file spells it
+	return encode(object{"success": true, "data": struct {
 		thunderbit.Job
-		Results []object `json:"results,omitzero"`
+		Results *[]object `json:"results,omitzero"`
 	}{summary, rows}})
 }
 
 func fail(w http.ResponseWriter, status int, code, message string) {
-	write(w, status, object{"success": false, "error": object{"code": code, "status": status, "message": message}})
+	write(w, status, encode(object{"success": false, "error": object{"code": code, "status": status, "message": message}}))
 }
 
-func write(w http.ResponseWriter, status int, body object) {
+func encode(body object) []byte {
+	encoded, _ := json.Marshal(body) // plain fields always encode
+	return encoded
+}
+
+func write(w http.ResponseWriter, status int, body []byte) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // fails only if the caller has gone
+	_, _ = w.Write(body) // fails only if the caller has gone
 }

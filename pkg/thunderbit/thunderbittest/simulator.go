@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 	"sync"
@@ -29,6 +30,17 @@ type Config struct {
 	// Manual keeps a submitted job processing until Finish. By default it
 	// completes at once, and its webhook follows.
 	Manual bool
+	// RunFor is how long a submitted job runs, by After, unless Manual. Default: no time.
+	RunFor time.Duration
+	// MaxRunning answers 429 to a submission while that many jobs are running. Default: no limit.
+	MaxRunning int
+	// OnSubmit sees each job that has been paid for, before its id is returned.
+	OnSubmit func(Job)
+	// Failure returns the code with which a URL fails when it is paid for the nth
+	// time, from 1, or "". Default: only a host that ends in ".invalid" fails.
+	Failure func(url string, n int) string
+	// Fault spoils a page of a job's results. Default: none.
+	Fault func(id string, page int) Fault
 	// DropWebhooks sends none.
 	DropWebhooks bool
 	// Shape is the form of the rows. Default: ShapeOpenAPI.
@@ -56,6 +68,7 @@ type Job struct {
 	Unfinished int
 
 	createdAt, completedAt time.Time
+	failures               map[string]string // the code of each URL that fails
 }
 
 // A Simulator is an http.Handler for the API, with "/batch" at its root.
@@ -66,12 +79,14 @@ type Simulator struct {
 	cancel    context.CancelFunc
 	callbacks sync.WaitGroup
 
-	mu     sync.Mutex
-	jobs   map[string]Job
-	stats  Stats
-	window time.Time // the end of the current rate limit window
-	used   int
-	active int
+	mu      sync.Mutex
+	jobs    map[string]Job
+	paid    map[string]int // by URL
+	running int
+	stats   Stats
+	window  time.Time // the end of the current rate limit window
+	used    int
+	active  int
 }
 
 // Stats counts what a Simulator has been asked.
@@ -95,7 +110,7 @@ func New(cfg Config) *Simulator {
 	if cfg.After == nil {
 		cfg.After = time.After
 	}
-	s := &Simulator{cfg: cfg, mux: http.NewServeMux(), jobs: map[string]Job{}}
+	s := &Simulator{cfg: cfg, mux: http.NewServeMux(), jobs: map[string]Job{}, paid: map[string]int{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.mux.HandleFunc("POST /batch/{type}", s.submit)
 	s.mux.HandleFunc("GET /batch/{type}/{id}", s.page)
@@ -116,19 +131,74 @@ func (s *Simulator) Stats() Stats {
 	return s.stats
 }
 
+// Paid returns how often each URL has been submitted.
+func (s *Simulator) Paid() map[string]int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.paid)
+}
+
 // Add stores a job as it is given, in place of any with its id, and returns
 // the id. It sends no webhook.
 func (s *Simulator) Add(job Job) string {
-	job.ID = cmp.Or(job.ID, "batch_"+strings.ToLower(rand.Text()[:16]))
-	job.Status = cmp.Or(job.Status, thunderbit.Processing)
-	job.createdAt = s.now()
-	if job.Status.Finished() {
-		job.completedAt = job.createdAt
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.add(job).ID
+}
+
+func (s *Simulator) add(job Job) Job {
+	job.ID = cmp.Or(job.ID, "batch_"+strings.ToLower(rand.Text()[:16]))
+	job.Status = cmp.Or(job.Status, thunderbit.Processing)
+	job.createdAt, job.failures = s.now(), map[string]string{}
+	if job.Status.Finished() {
+		job.completedAt = job.createdAt
+	} else {
+		s.running++
+	}
+	if replaced, ok := s.jobs[job.ID]; ok && !replaced.Status.Finished() {
+		s.running--
+	}
+	for _, url := range job.URLs {
+		if hasNoHost(url) {
+			job.failures[url] = failureCode
+		} else if s.cfg.Failure != nil {
+			job.failures[url] = s.cfg.Failure(url, s.paid[url])
+		}
+	}
 	s.jobs[job.ID] = job
-	return job.ID
+	return job
+}
+
+// start charges for a batch and makes it a running job, if there is room for one.
+func (s *Simulator) start(batch thunderbit.Batch) (Job, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.cfg.MaxRunning > 0 && s.running >= s.cfg.MaxRunning {
+		s.stats.Limited++
+		return Job{}, false
+	}
+	s.stats.Credits += len(batch.URLs) * batch.Type.CreditsPerURL()
+	for _, url := range batch.URLs {
+		s.paid[url]++
+	}
+	return s.add(Job{Batch: batch, Unfinished: len(batch.URLs)}), true
+}
+
+// run completes a submitted job when its time has come.
+func (s *Simulator) run(id string) {
+	switch {
+	case s.cfg.Manual:
+	case s.cfg.RunFor == 0:
+		s.Finish(id, thunderbit.Completed)
+	default:
+		s.callbacks.Go(func() {
+			select {
+			case <-s.cfg.After(s.cfg.RunFor):
+				s.Finish(id, thunderbit.Completed)
+			case <-s.ctx.Done():
+			}
+		})
+	}
 }
 
 // Finish ends a running job with the given status, and sends its webhook in
@@ -141,6 +211,7 @@ func (s *Simulator) Finish(id string, status thunderbit.Status) {
 		return
 	}
 	job.Status, job.completedAt = status, s.now()
+	s.running--
 	if status == thunderbit.Completed {
 		job.Unfinished = 0
 	}
@@ -172,7 +243,7 @@ func (s *Simulator) now() time.Time { return s.cfg.Now().UTC().Truncate(time.Sec
 func (j Job) summary() thunderbit.Job {
 	reached, failed := j.URLs[:len(j.URLs)-j.Unfinished], 0
 	for _, url := range reached {
-		if fails(url) {
+		if j.failures[url] != "" {
 			failed++
 		}
 	}

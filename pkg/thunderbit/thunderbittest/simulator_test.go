@@ -121,3 +121,47 @@ func TestAWebhookIsSignedAndRetriedThreeTimes(t *testing.T) {
 		t.Errorf("waited %v, want %v", waits, want)
 	}
 }
+
+func TestAJobRunsForAWhileAndHoldsItsSlot(t *testing.T) {
+	end := make(chan time.Time)
+	sim, client := setup(t, thunderbittest.Config{RunFor: time.Minute, MaxRunning: 1, After: func(time.Duration) <-chan time.Time { return end }})
+	job, err := client.Submit(t.Context(), batch(1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = client.Submit(t.Context(), batch(1))
+	_ = wantStatus(t, err, 429)
+	end <- time.Time{}
+	sim.Close()
+	if n, _ := thunderbit.ParseNotification(sim.Notification(job.ID)); n.Status != thunderbit.Completed || sim.Paid()["https://example.com/0"] != 1 {
+		t.Errorf("the job is %s, and %v was paid for", n.Status, sim.Paid())
+	}
+}
+
+func TestRequestsAreHeldToTheOpenAPIFile(t *testing.T) {
+	_, client := setup(t, thunderbittest.Config{})
+	for _, b := range []thunderbit.Batch{{URLs: []string{"https://bücher.example"}}, {URLs: []string{"https://a.example/50%"}}, {URLs: batch(1).URLs, TimeoutMillis: 4999}} {
+		b.Type = thunderbit.Distill
+		_, err := client.Submit(t.Context(), b)
+		_ = wantStatus(t, err, 400)
+	}
+}
+
+func TestRecordsHaveTheSchemasTypes(t *testing.T) {
+	sim, client := setup(t, thunderbittest.Config{})
+	for _, schema := range []string{
+		`{"type":"object","properties":{"name":{"type":"string"},"price":{"type":"number"},"sold":{"type":"boolean"}}}`,
+		`{"name":{"type":"TEXT"},"price":{"type":"NUMBER","instruction":"with tax"},"sold":{"type":"BOOLEAN"}}`,
+	} {
+		id := sim.Add(thunderbittest.Job{Status: thunderbit.Completed, Batch: thunderbit.Batch{Type: thunderbit.Extract, URLs: batch(1).URLs, Schema: []byte(schema)}})
+		var records []map[string]any
+		for row, err := range client.Rows(t.Context(), thunderbit.Notification{Job: thunderbit.Job{ID: id}, JobType: thunderbit.Extract}) {
+			if err := errors.Join(err, json.Unmarshal(row.Data, &records)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got := fmt.Sprintf("%T %T %T", records[0]["name"], records[0]["price"], records[0]["sold"]); got != "string float64 bool" {
+			t.Errorf("%s gave %v", schema, records)
+		}
+	}
+}
