@@ -46,6 +46,10 @@ type Error struct {
 const (
 	// CodeNotFinished marks a row that a failed or cancelled job never reached.
 	CodeNotFinished = "NOT_FINISHED"
+	// CodeNotReturned marks a row that the provider left out.
+	CodeNotReturned = "NOT_RETURNED"
+	// CodeNoContent marks a row that the provider called a success, with nothing in it.
+	CodeNoContent = "NO_CONTENT"
 	// CodeUnknown stands in where the provider gave no code.
 	CodeUnknown = "UNKNOWN"
 )

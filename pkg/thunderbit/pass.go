@@ -98,9 +98,10 @@ func (p *pass) endPage(page listing, fingerprint uint32) error {
 	p.Job.Total, p.Job.Completed, p.Job.Failed = larger(p.Job.Total, job.Total), larger(p.Job.Completed, job.Completed), larger(p.Job.Failed, job.Failed)
 	p.Job.CreditsUsed, p.Job.CompletedAt = cmp.Or(job.CreditsUsed, p.Job.CreditsUsed), cmp.Or(p.Job.CompletedAt, job.CompletedAt)
 
-	// A list may repeat itself, but not past its own length: that is a server that ignores the page number.
-	if page.Rows > 0 && slices.Contains(p.Pages, fingerprint) && p.Rows > max(loose.Value(p.Job.Total), loose.Value(p.Job.Completed)+loose.Value(p.Job.Failed)) {
-		return fmt.Errorf("%w: Thunderbit sent the same rows again as page %d", ErrIncomplete, len(p.Pages))
+	// A list may repeat itself, but not past its own length: that is a server that ignores the page number, or shifts.
+	repeats := page.Rows > 0 && slices.Contains(p.Pages, fingerprint) || p.Repeated > 0 && p.Job.Total != nil
+	if repeats && p.Rows > max(loose.Value(p.Job.Total), loose.Value(p.Job.Completed)+loose.Value(p.Job.Failed)) {
+		return fmt.Errorf("%w: Thunderbit sent the same rows again on page %d", ErrIncomplete, len(p.Pages))
 	}
 	if first {
 		// A short page may be the server's cap. Asking for that size from now on gives

@@ -125,6 +125,8 @@ func (r *Reading) ReadPage(ctx context.Context, c *Client, each func(Job, Row) e
 	}
 	if err == nil {
 		r.pass = p
+	} else if errors.Is(err, ErrIncomplete) {
+		r.agreed = agreement{}
 	}
 	return reply.Page, err
 }

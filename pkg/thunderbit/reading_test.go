@@ -3,6 +3,7 @@ package thunderbit_test
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -92,10 +93,12 @@ func TestAResultIsTheTrueRowsOrNothing(t *testing.T) {
 
 		var saved []byte
 		for pass := 1; ; pass++ {
-			lying, toldBefore, told = pass <= 6, told, nil
+			lying = pass <= 6
 			rows, err := onePass(t, client, known, &saved, false)
 			if err != nil && pass < 8 {
-				refused++
+				if refused++; errors.Is(err, thunderbit.ErrIncomplete) { // a pass that broke off has compared nothing
+					toldBefore, told = told, nil
+				}
 				continue
 			}
 			if diff := gocmp.Diff(sorted(truth), sorted(rows)); err != nil || diff != "" || len(rows) != len(job.URLs) {
