@@ -37,7 +37,13 @@ Parameters:
     MinValue: 0
     MaxValue: 720
   WorkerConcurrency:
-    Description: Workers at once. Thunderbit allows 2 on Free, 10 on Pro and 50 on Enterprise.
+    Description: Calls to Thunderbit at once. It allows 2 on Free, 10 on Pro and 50 on Enterprise.
+    Type: Number
+    Default: 2
+    MinValue: 2
+    MaxValue: 1000
+  DeliveryConcurrency:
+    Description: Workers at once for what calls no provider. Each delivers ten ExtentAPI results side by side.
     Type: Number
     Default: 2
     MinValue: 2
@@ -93,7 +99,6 @@ Globals:
         ARCHITECTURE: !Ref Architecture # the bootstrap starts the program with this name
         STACK_NAME: !Ref AWS::StackName
         TABLE_NAME: !Ref Table
-        QUEUE_URL: !Ref Queue
         AWS_ENDPOINT_URL: "" # sam local overrides only what is declared
         GOMAXPROCS: 1 # at these sizes there is less than one core, and a second thread only spins
 
@@ -126,6 +131,8 @@ Resources:
       Environment:
         Variables:
           BUCKET_NAME: !Ref Bucket
+          QUEUE_URL: !Ref Queue
+          FETCH_QUEUE_URL: !Ref FetchQueue
           SIGNING_SECRET_ARN: !Ref ThunderbitWebhookSecret
           REPLAY_WINDOW_SECONDS: !Ref ThunderbitReplayWindowSeconds
           ROTATION_OVERLAP_HOURS: !Ref RotationOverlapHours
@@ -147,6 +154,7 @@ Resources:
       Environment:
         Variables:
           BUCKET_NAME: !Ref Bucket
+          QUEUE_URL: !Ref Queue
           SIGNING_SECRET_ARN: !Ref ExtentApiSecret
           REPLAY_WINDOW_SECONDS: !Ref ExtentApiReplayWindowSeconds
           ROTATION_OVERLAP_HOURS: !Ref RotationOverlapHours
@@ -162,17 +170,43 @@ Resources:
     Type: AWS::Serverless::Function
     Metadata: {BuildMethod: makefile, ContextPath: functions/build}
     Properties:
-      Description: Writes result files and publishes their events
+      Description: Records tracked jobs, and delivers results that need no fetch
       MemorySize: 1024
-      Timeout: 600 # below the ledger's lease
-      EphemeralStorage: {Size: 4608} # a result is spooled to disk
+      Timeout: 120
       Role: !GetAtt WorkerRole.Arn
       LoggingConfig: {LogGroup: !Ref WorkerLogs}
       Environment:
         Variables:
           BUCKET_NAME: !Ref Bucket
+          QUEUE_URL: !Ref Queue
+          FETCH_QUEUE_URL: !Ref FetchQueue
           EVENT_BUS_NAME: !Ref Bus
-          API_KEY_SECRET_ARN: !Ref ThunderbitApiKeySecret
+          RETENTION_DAYS: !Ref RetentionDays
+      Events:
+        Messages:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt Queue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref DeliveryConcurrency}
+
+  FetcherFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile, ContextPath: functions/build}
+    Properties:
+      Description: Does all that calls Thunderbit
+      MemorySize: 1024
+      Timeout: 600 # below the ledger's lease
+      EphemeralStorage: {Size: 4608} # a result is spooled to disk
+      Role: !GetAtt FetcherRole.Arn
+      LoggingConfig: {LogGroup: !Ref FetcherLogs}
+      Environment:
+        Variables:
+          BUCKET_NAME: !Ref Bucket
+          FETCH_QUEUE_URL: !Ref FetchQueue
+          EVENT_BUS_NAME: !Ref Bus
+          THUNDERBIT_API_KEY_ARN: !Ref ThunderbitApiKeySecret
           THUNDERBIT_URL: !Ref ThunderbitBaseUrl
           RETENTION_DAYS: !Ref RetentionDays
           MAX_RESULT_MIB: 4096
@@ -181,7 +215,7 @@ Resources:
         Messages:
           Type: SQS
           Properties:
-            Queue: !GetAtt Queue.Arn
+            Queue: !GetAtt FetchQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
             # Not reserved concurrency, which a new account cannot spare.
@@ -191,11 +225,15 @@ Resources:
     Type: AWS::Serverless::Function
     Metadata: {BuildMethod: makefile, ContextPath: functions/build}
     Properties:
-      Description: Wakes the worker for whatever is due
+      Description: Wakes the workers for whatever is due
       MemorySize: 256
       Timeout: 50
       Role: !GetAtt SweeperRole.Arn
       LoggingConfig: {LogGroup: !Ref SweeperLogs}
+      Environment:
+        Variables:
+          QUEUE_URL: !Ref Queue
+          FETCH_QUEUE_URL: !Ref FetchQueue
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60} # the next sweep is the retry
       Events:
         EachMinute:
@@ -206,7 +244,15 @@ Resources:
     Type: AWS::SQS::Queue
     Properties:
       SqsManagedSseEnabled: true
-      VisibilityTimeout: 3600 # six times the worker's timeout
+      VisibilityTimeout: 3600
+      MessageRetentionPeriod: 604800
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn, maxReceiveCount: 10}
+
+  FetchQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 3600 # six times the fetcher's timeout
       MessageRetentionPeriod: 604800
       RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn, maxReceiveCount: 10}
 
@@ -340,6 +386,7 @@ Resources:
               - {Effect: Allow, Action: ["secretsmanager:GetSecretValue"], Resource: !Ref ThunderbitWebhookSecret}
               - {Effect: Allow, Action: ["s3:PutObject"], Resource: !Sub "${Bucket.Arn}/deliveries/thunderbit/*"}
               - {Effect: Allow, Action: ["dynamodb:PutItem"], Resource: !GetAtt Table.Arn}
+              - {Effect: Allow, Action: ["sqs:SendMessage"], Resource: !GetAtt FetchQueue.Arn}
               - {Effect: Allow, Action: ["sqs:SendMessage"], Resource: !GetAtt Queue.Arn}
               - {Effect: Allow, Action: ["logs:CreateLogStream", "logs:PutLogEvents"], Resource: !GetAtt ThunderbitLogs.Arn}
 
@@ -374,15 +421,38 @@ Resources:
               - Effect: Allow
                 Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ChangeMessageVisibility"]
                 Resource: !GetAtt Queue.Arn
+              - {Effect: Allow, Action: ["sqs:SendMessage"], Resource: !GetAtt FetchQueue.Arn}
               - {Effect: Allow, Action: ["dynamodb:GetItem", "dynamodb:PutItem"], Resource: !GetAtt Table.Arn}
-              - {Effect: Allow, Action: ["secretsmanager:GetSecretValue"], Resource: !Ref ThunderbitApiKeySecret}
               - {Effect: Allow, Action: ["s3:GetObject", "s3:PutObjectTagging"], Resource: !Sub "${Bucket.Arn}/deliveries/*"}
-              - {Effect: Allow, Action: ["s3:GetObject", "s3:PutObject"], Resource: !Sub "${Bucket.Arn}/partial/*"}
               - {Effect: Allow, Action: ["s3:GetObject", "s3:PutObject"], Resource: !Sub "${Bucket.Arn}/results/*"}
               # Without this, a file that is not there yet reads as 403.
               - {Effect: Allow, Action: ["s3:ListBucket"], Resource: !GetAtt Bucket.Arn}
               - {Effect: Allow, Action: ["events:PutEvents"], Resource: !GetAtt Bus.Arn}
               - {Effect: Allow, Action: ["logs:CreateLogStream", "logs:PutLogEvents"], Resource: !GetAtt WorkerLogs.Arn}
+
+  FetcherRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
+      Policies:
+        - PolicyName: fetch
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ChangeMessageVisibility"]
+                Resource: !GetAtt FetchQueue.Arn
+              - {Effect: Allow, Action: ["secretsmanager:GetSecretValue"], Resource: !Ref ThunderbitApiKeySecret}
+              - {Effect: Allow, Action: ["s3:GetObject", "s3:PutObject"], Resource: !Sub "${Bucket.Arn}/partial/*"}
+              - {Effect: Allow, Action: ["dynamodb:GetItem", "dynamodb:PutItem"], Resource: !GetAtt Table.Arn}
+              - {Effect: Allow, Action: ["s3:GetObject", "s3:PutObjectTagging"], Resource: !Sub "${Bucket.Arn}/deliveries/*"}
+              - {Effect: Allow, Action: ["s3:GetObject", "s3:PutObject"], Resource: !Sub "${Bucket.Arn}/results/*"}
+              # Without this, a file that is not there yet reads as 403.
+              - {Effect: Allow, Action: ["s3:ListBucket"], Resource: !GetAtt Bucket.Arn}
+              - {Effect: Allow, Action: ["events:PutEvents"], Resource: !GetAtt Bus.Arn}
+              - {Effect: Allow, Action: ["logs:CreateLogStream", "logs:PutLogEvents"], Resource: !GetAtt FetcherLogs.Arn}
 
   SweeperRole:
     Type: AWS::IAM::Role
@@ -397,7 +467,8 @@ Resources:
             Statement:
               - {Effect: Allow, Action: ["dynamodb:Query"], Resource: !Sub "${Table.Arn}/index/by-state"}
               - {Effect: Allow, Action: ["dynamodb:GetItem"], Resource: !GetAtt Table.Arn}
-              - {Effect: Allow, Action: ["sqs:SendMessage"], Resource: !GetAtt Queue.Arn}
+              - {Effect: Allow, Action: ["sqs:SendMessage", "sqs:GetQueueAttributes"], Resource: !GetAtt Queue.Arn}
+              - {Effect: Allow, Action: ["sqs:SendMessage", "sqs:GetQueueAttributes"], Resource: !GetAtt FetchQueue.Arn}
               - {Effect: Allow, Action: ["logs:CreateLogStream", "logs:PutLogEvents"], Resource: !GetAtt SweeperLogs.Arn}
 
   ConsumerPolicy:
@@ -423,6 +494,33 @@ Resources:
           - {Effect: Allow, Action: ["sqs:SendMessage"], Resource: !GetAtt Queue.Arn}
           - {Effect: Allow, Action: ["secretsmanager:GetSecretValue"], Resource: !Ref ThunderbitWebhookSecret}
 
+  OperatorPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Use every command of the scrapehook tool on this stack
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: ["cloudformation:DescribeStacks"]
+            Resource: !Sub "arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*"
+          - Effect: Allow
+            Action: ["dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:Query"]
+            Resource: [!GetAtt Table.Arn, !Sub "${Table.Arn}/index/*"]
+          - {Effect: Allow, Action: ["s3:GetObject", "s3:ListBucket"], Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]}
+          - {Effect: Allow, Action: ["sqs:SendMessage"], Resource: !GetAtt Queue.Arn}
+          - Effect: Allow
+            Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ChangeMessageVisibility"]
+            Resource: !GetAtt DeadLetterQueue.Arn
+          - {Effect: Allow, Action: ["events:PutEvents"], Resource: !GetAtt Bus.Arn}
+          - Effect: Allow
+            Action: ["secretsmanager:GetSecretValue", "secretsmanager:PutSecretValue"]
+            Resource: [!Ref ThunderbitWebhookSecret, !Ref ThunderbitApiKeySecret, !Ref ExtentApiSecret]
+          - {Effect: Allow, Action: ["lambda:InvokeFunction"], Resource: !GetAtt SweeperFunction.Arn}
+          - {Effect: Allow, Action: ["logs:FilterLogEvents"], Resource: [!GetAtt ThunderbitLogs.Arn, !GetAtt ExtentApiLogs.Arn]}
+          # Neither call names a resource.
+          - {Effect: Allow, Action: ["cloudwatch:DescribeAlarms", "lambda:GetAccountSettings"], Resource: "*"}
+
   # --------------------------------------------------------------------- Logs
 
   ApiLogs:
@@ -437,6 +535,9 @@ Resources:
   WorkerLogs:
     Type: AWS::Logs::LogGroup
     Properties: {LogGroupName: !Sub "/aws/lambda/${AWS::StackName}-worker", RetentionInDays: 30}
+  FetcherLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: {LogGroupName: !Sub "/aws/lambda/${AWS::StackName}-fetcher", RetentionInDays: 30}
   SweeperLogs:
     Type: AWS::Logs::LogGroup
     Properties: {LogGroupName: !Sub "/aws/lambda/${AWS::StackName}-sweeper", RetentionInDays: 30}
@@ -537,6 +638,41 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!If [NeedsAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
 
+  # Two hours, since the message of a worker that crashed stays hidden for one.
+  QueueAgeAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub >-
+        A message has waited in the queue for over two hours, and is lost after seven days. Check that the
+        trigger of ${WorkerFunction} is enabled, and run "scrapehook doctor --stack ${AWS::StackName}".
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt Queue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 7200
+      TreatMissingData: notBreaching
+      AlarmActions: [!If [NeedsAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
+
+  FetchQueueAgeAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub >-
+        A message has waited in the fetch queue for over two hours, and is lost after seven days. Check that the
+        trigger of ${FetcherFunction} is enabled, and run "scrapehook doctor --stack ${AWS::StackName}".
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt FetchQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 7200
+      TreatMissingData: notBreaching
+      AlarmActions: [!If [NeedsAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
+
   SignatureAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -614,6 +750,7 @@ Resources:
         {"widgets": [
           {"type": "alarm", "width": 24, "height": 3, "properties": {"title": "Alarms", "alarms": [
             "${ParkedAlarm.Arn}", "${BacklogAlarm.Arn}", "${ApiKeyAlarm.Arn}", "${DeadLetterAlarm.Arn}",
+            "${QueueAgeAlarm.Arn}", "${FetchQueueAgeAlarm.Arn}",
             "${SignatureAlarm.Arn}", "${GatewayRejectedAlarm.Arn}", "${GatewayErrorAlarm.Arn}", "${SweeperAlarm.Arn}"]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Deliveries", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
             ["scrapehook", "Accepted", "stack", "${AWS::StackName}"],
@@ -644,6 +781,9 @@ Resources:
         ]}
 
 Outputs:
+  Version:
+    Description: The release of scrapehook, which doctor compares with its own
+    Value: 0.2.0
   ThunderbitWebhookUrl:
     Description: The webhook.url for Thunderbit jobs
     Value: !If
@@ -689,6 +829,12 @@ Outputs:
   SubmitterPolicyArn:
     Description: Attach to a role that submits and tracks jobs
     Value: !Ref SubmitterPolicy
+  OperatorPolicyArn:
+    Description: Attach to whoever uses the scrapehook tool
+    Value: !Ref OperatorPolicy
+  SweeperFunctionArn:
+    Description: The function through which doctor tries the workers
+    Value: !GetAtt SweeperFunction.Arn
   AlarmTopicArn:
     Description: Gets every alarm
     Value: !If [NeedsAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]

@@ -1,9 +1,9 @@
-// Command worker is the Lambda function that turns deliveries into result files and events.
+// Command worker is the Lambda function for quick work: it records tracked jobs, and delivers results that need no fetch.
 package main
 
 import (
 	"github.com/scrapehook/scrapehook/internal/aws/function"
-	"github.com/scrapehook/scrapehook/internal/service/collect"
+	"github.com/scrapehook/scrapehook/internal/service/worker"
 )
 
-func main() { function.Start(collect.New) }
+func main() { function.Start(worker.NewQuick) }

@@ -16,6 +16,8 @@ import (
 	"github.com/scrapehook/scrapehook/internal/local/sample"
 	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/provider/extentapi"
+	"github.com/scrapehook/scrapehook/internal/provider/thunderbit"
 )
 
 // The programs take turns round by round, so that a noisy moment hits them alike.
@@ -40,10 +42,10 @@ func signed(p provider.Provider, body []byte, key, contentType string) []byte {
 
 func smallEvent(prog program, key string) []byte {
 	if prog.function == "ExtentApiFunction" {
-		return signed(provider.ExtentAPI, sample.Extraction(rand.Text(), "product", "done", 0), key, "application/json")
+		return signed(extentapi.Provider, sample.Extraction(rand.Text(), "product", "done", 0), key, "application/json")
 	}
 	s := must(sample.Find("thunderbit", ""))
-	return signed(provider.Thunderbit, []byte(strings.Replace(string(s.Body), s.JobID, rand.Text(), 1)), key, "application/json")
+	return signed(thunderbit.Provider, []byte(strings.Replace(string(s.Body), s.JobID, rand.Text(), 1)), key, "application/json")
 }
 
 type series struct {
@@ -133,7 +135,7 @@ func measureLargeDelivery(aws *standIn, receiver program) (targets []target) {
 		p := start(receiver, aws)
 		for range deliveries {
 			body := fmt.Appendf(nil, `{"extractionId":%q,"type":"article","status":"done","data":{"content":"%s"}}`, rand.Text(), strings.Repeat(line, 4e6/len(line)))
-			p.invoke(signed(provider.ExtentAPI, body, secret, form.contentType), "accepted")
+			p.invoke(signed(extentapi.Provider, body, secret, form.contentType), "accepted")
 		}
 		fmt.Printf("A 4 MB delivery as %s: %d ms of CPU, peak %.1f MB\n", form.name, (p.cpu() / deliveries).Milliseconds(), p.peakMB())
 		targets = append(targets, target{"peak MB for 4 MB as " + form.name, p.peakMB(), 80})

@@ -10,12 +10,14 @@ import (
 	"time"
 
 	"github.com/scrapehook/scrapehook/internal/local/devstack"
+	"github.com/scrapehook/scrapehook/internal/tool/stack"
 	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
-// A Stack is a local stack whose clock jumps whenever the worker backs off from a 404.
-type Stack struct {
+// A Local is a local stack whose clock jumps whenever the worker backs off from a 404.
+type Local struct {
 	*devstack.Server
+	*stack.Stack
 	tb     testing.TB
 	ahead  atomic.Int64
 	events chan result.Event
@@ -23,9 +25,9 @@ type Stack struct {
 }
 
 // Start starts a stack that ends with the test.
-func Start(tb testing.TB, cfg devstack.Config) *Stack {
+func Start(tb testing.TB, cfg devstack.Config) *Local {
 	tb.Helper()
-	s := &Stack{tb: tb, events: make(chan result.Event, 1000), states: make(chan string, 1000)}
+	s := &Local{tb: tb, events: make(chan result.Event, 1000), states: make(chan string, 1000)}
 	cfg.SweepEvery, cfg.Log = cmp.Or(cfg.SweepEvery, 200*time.Millisecond), slog.NewJSONHandler(s, nil)
 	cfg.Now = func() time.Time { return time.Now().Add(time.Duration(s.ahead.Load())) }
 	cfg.OnEvent = func(_, detail string) {
@@ -40,11 +42,14 @@ func Start(tb testing.TB, cfg devstack.Config) *Stack {
 		tb.Fatal(err)
 	}
 	tb.Cleanup(s.Close)
+	if s.Stack, err = stack.New(s.Server.AWS, devstack.Name, s.Template.Outputs()); err != nil {
+		tb.Fatal(err)
+	}
 	return s
 }
 
 // Write follows the functions' log, where each line comes after the write that it reports.
-func (s *Stack) Write(text []byte) (int, error) {
+func (s *Local) Write(text []byte) (int, error) {
 	var line struct{ Msg, Code string }
 	err := json.Unmarshal(text, &line)
 	switch {
@@ -57,7 +62,7 @@ func (s *Stack) Write(text []byte) (int, error) {
 }
 
 // Await returns once the next record is "tracking", "delivered" or "parked", as asked.
-func (s *Stack) Await(state string) {
+func (s *Local) Await(state string) {
 	s.tb.Helper()
 	for reached := ""; reached != state; {
 		reached = receive(s.tb, s.states)
@@ -65,7 +70,7 @@ func (s *Stack) Await(state string) {
 }
 
 // Event returns the next event that is published.
-func (s *Stack) Event() result.Event {
+func (s *Local) Event() result.Event {
 	s.tb.Helper()
 	return receive(s.tb, s.events)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -115,7 +116,7 @@ func (w *world) callThunderbit(r *http.Request) (*http.Response, error) {
 type request struct {
 	TableName, IndexName, SecretID, QueueURL, ReceiptHandle string
 	VisibilityTimeout                                       time.Duration
-	Item                                                    map[string]struct{ S string }
+	Item                                                    map[string]struct{ S, N string }
 	Entries                                                 []struct{ EventBusName, Source, DetailType, Detail string }
 }
 
@@ -132,6 +133,8 @@ func (w *world) callAWS(r *http.Request) (*http.Response, error) {
 		case c.action == "sqs:ChangeMessageVisibility":
 			w.visibility.Store(in.ReceiptHandle, in.VisibilityTimeout*time.Second)
 			return emulator.Reply(http.StatusOK, "{}"), nil
+		case c.action == "sqs:GetQueueAttributes":
+			return emulator.Reply(http.StatusOK, fmt.Sprintf(`{"Attributes":{"ApproximateNumberOfMessages":"%d"}}`, w.waiting(w.queueAt(in.QueueURL)))), nil
 		case c.action == "events:PutEvents" && w.refuseEvents:
 			return emulator.Reply(http.StatusOK, `{"FailedEntryCount":1,"Entries":[{"ErrorCode":"InternalFailure"}]}`), nil
 		}
@@ -139,7 +142,7 @@ func (w *world) callAWS(r *http.Request) (*http.Response, error) {
 		resp, err := w.backend.RoundTrip(r.WithContext(context.WithoutCancel(r.Context())))
 		if err == nil && resp.StatusCode == http.StatusOK {
 			if c.action == "sqs:SendMessage" {
-				w.noteMessages(body)
+				w.noteMessages(w.queueAt(in.QueueURL), body)
 			}
 			w.noteEffect(c, in)
 		}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/local/sample"
-	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
 	"github.com/scrapehook/scrapehook/pkg/result"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
@@ -140,15 +140,16 @@ func TestOutsideTextInAnEventIsCut(t *testing.T) {
 
 func TestRetentionCoversRecordsAndBodies(t *testing.T) {
 	t.Parallel()
-	for days, tags := range map[int]int{0: 0, 30: 1} {
+	for days, tags := range map[int]int{0: 0, 30: 2} {
 		w := setup(t, options{parameters: map[string]string{"RetentionDays": fmt.Sprint(days)}})
 		for p, body := range map[string]string{
 			tb.Name:     `{"id":"batch_1","jobType":"batch_distill","status":"COMPLETED"`,
 			extent.Name: `{"extractionId":"batch_1","type":"article","status":"done"`,
 		} {
-			w.post(must(provider.Named(p)), []byte(body+`,"padding":"`+strings.Repeat("x", 5000)+`"}`))
+			w.post(must(providers.Named(p)), []byte(body+`,"padding":"`+strings.Repeat("x", 5000)+`"}`))
 		}
-		w.settle() // Thunderbit does not know its job, which is parked
+		w.post(tb, append(w.job("batch_2", 1), strings.Repeat(" ", 5000)...))
+		w.settle() // Thunderbit does not know batch_1, which is parked
 
 		for _, rec := range must(w.Job(w.ctx, "batch_1")) {
 			var want int64

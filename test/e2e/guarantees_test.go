@@ -12,6 +12,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/scrapehook/scrapehook/internal/aws/bus"
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/local/sample"
 	"github.com/scrapehook/scrapehook/internal/tool/stack"
@@ -36,12 +37,18 @@ func (w *world) noteEffect(c call, in request) {
 		w.files[c.resource] = true
 	case "dynamodb:PutItem":
 		key := in.Item["pk"].S + " " + in.Item["sk"].S
-		if w.delivered[key] {
+		now := in.Item["state"].S + in.Item["event"].S + in.Item["finishedAt"].N // it may still get a label
+		if before, ok := w.delivered[key]; ok && now != before {
 			w.t.Errorf("%s was written after it was delivered", key)
 		}
-		w.delivered[key] = in.Item["state"].S == string(ledger.Delivered)
+		if in.Item["state"].S == string(ledger.Delivered) {
+			w.delivered[key] = now
+		}
 	case "events:PutEvents":
 		entry := in.Entries[0]
+		if entry.Source == bus.ProbeSource {
+			return
+		}
 		e := published{detailType: entry.DetailType, detail: entry.Detail}
 		check(json.Unmarshal([]byte(e.detail), &e.Event))
 		w.events = append(w.events, e)

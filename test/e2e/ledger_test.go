@@ -19,7 +19,7 @@ import (
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/local/emulator"
 	"github.com/scrapehook/scrapehook/internal/local/sample"
-	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
 	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
@@ -48,7 +48,7 @@ func TestAListShowsWhatTheRecordsHold(t *testing.T) {
 		"an instant":   {ledger.Filter{Since: delivered.ReceivedAt, Until: delivered.ReceivedAt}, []ledger.Summary{delivered}},
 		"an empty day": {ledger.Filter{Since: w.now(), Until: start}, nil},
 	} {
-		c.Providers = provider.Names()
+		c.Providers = providers.Names()
 		equal(t, name, must(w.Ledger.List(w.ctx, c.Filter, 0)), c.want)
 	}
 }
@@ -70,7 +70,7 @@ func TestItemsOfFormat1StillWork(t *testing.T) {
 	check(w.Replay(w.ctx, w.record("ext_delivered"), "again"))
 	equal(t, "its event", w.events[0].Error.Code, "llm_timeout")
 	equal(t, "why it was parked", w.list(ledger.Parked)[0].Error.Code, result.ParkedNotFound)
-	check(w.Retry(w.ctx, w.record("batch_parked")))
+	check(w.Retry(w.ctx, w.record("batch_parked"), false))
 	w.settle()
 	w.wantRows("batch_parked", 2)
 	equal(t, "run", w.wantRows("batch_pending", 2)[0].Run, "night")
@@ -80,7 +80,7 @@ var records = flag.Int("records", 2000, "how many finished records to compare wi
 
 func TestReadsDoNotGrowWithTheLedger(t *testing.T) {
 	t.Parallel()
-	skipOnMoto(t, "it takes too long")
+	skipIfSlow(t)
 	w, stored := setup(t, options{}), 0
 	var read atomic.Int64
 	w.backend = emulator.Transport(func(r *http.Request) (*http.Response, error) {
@@ -101,10 +101,10 @@ func TestReadsDoNotGrowWithTheLedger(t *testing.T) {
 		var writers errgroup.Group
 		writers.SetLimit(4)
 		for ; stored < size; stored++ {
-			d, at := ledger.Delivery{Key: ledger.Key{Provider: provider.Names()[stored%2], JobID: fmt.Sprint(stored)}, Run: "night"}, w.now().Add(-time.Duration(stored)*time.Second)
+			d, at := ledger.Delivery{Key: ledger.Key{Provider: providers.Names()[stored%2], JobID: fmt.Sprint(stored)}, Run: "night"}, w.now().Add(-time.Duration(stored)*time.Second)
 			d.Delivery = ledger.OnlyDelivery
 			writers.Go(func() error {
-				_, _, err := w.Ledger.Update(w.ctx, ledger.Absent(d.Key), func(r *ledger.Record) bool {
+				_, _, err := w.Ledger.Jobs.Update(w.ctx, ledger.Absent(d.Key), func(r *ledger.Record) bool {
 					r.Receive(d, at)
 					r.Deliver(result.JobCompleted, result.Event{}, "{}", 0, at)
 					return true
@@ -116,7 +116,7 @@ func TestReadsDoNotGrowWithTheLedger(t *testing.T) {
 		w.sweep()
 		reads = append(reads, fmt.Sprint("a sweep: ", read.Swap(0)))
 		for name, f := range map[string]ledger.Filter{"state": {State: ledger.Delivered}, "time": {Until: w.now().Add(-time.Minute)}, "run": {Run: "night"}} {
-			f.Providers = provider.Names()
+			f.Providers = providers.Names()
 			equal(t, "a page", len(must(w.Ledger.List(w.ctx, f, 50))), 50)
 			reads = append(reads, fmt.Sprint("a page by ", name, ": ", read.Swap(0)))
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/local/devstack"
 	"github.com/scrapehook/scrapehook/internal/local/sample"
+	"github.com/scrapehook/scrapehook/internal/service/work"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
 )
 
@@ -30,6 +31,16 @@ var stories = map[string]struct {
 		w.track("job", 0)
 		w.drain()
 		w.skip(time.Minute)
+	}},
+	"a doubt": {options{}, 2, func(w *world) {
+		w.api = onePage(completedTwo+`,"completed":1,"failed":1`, goodRow)
+		w.deliver(tb, []byte(`{"id":"job","jobType":"batch_distill","status":"COMPLETED"}`))
+	}},
+	"a pause": {options{}, 1, func(w *world) {
+		w.api = status(401)
+		w.deliver(tb, w.job("job", 1))
+		w.drain()
+		w.api = w.sim
 	}},
 	"a large article": {options{parameters: map[string]string{"RetentionDays": "30"}}, 1, func(w *world) {
 		body, _ := article("job", 10_000)
@@ -75,14 +86,14 @@ const overlapped = "meets another worker"
 func (w *world) wakeAnother() {
 	records, _ := w.Job(w.ctx, "job") // none yet, at the first call of a track message
 	for _, rec := range records {
-		w.work(message{body: fmt.Sprintf(`{"wake":{"provider":%q,"jobId":"job","delivery":%q}}`, rec.Provider, rec.Delivery)})
+		w.work(message{queue: map[bool]string{true: "FetchQueue"}[work.Slow(rec.Key)], body: fmt.Sprintf(`{"wake":{"provider":%q,"jobId":"job","delivery":%q}}`, rec.Provider, rec.Delivery)})
 	}
 }
 
 // TestFaultMatrix plays each story once to learn its calls, then once for every mishap at every call.
 func TestFaultMatrix(t *testing.T) {
 	t.Parallel()
-	skipOnMoto(t, "it takes too long")
+	skipIfSlow(t)
 	for name, story := range stories {
 		play := func(t *testing.T, choose func(*world, call) fault) *world {
 			w := setup(t, story.options)
@@ -101,7 +112,7 @@ func TestFaultMatrix(t *testing.T) {
 				occurrences[target.name()]++
 				nth := occurrences[target.name()]
 				for what, m := range mishaps {
-					if m.workerOnly && target.function != devstack.Worker {
+					if m.workerOnly && target.function != devstack.Worker && target.function != devstack.Fetcher {
 						continue
 					}
 					t.Run(fmt.Sprint(target.name(), " ", nth, " ", what), func(t *testing.T) {

@@ -17,9 +17,9 @@ func TestTheMatrixNeedsEachSafeguard(t *testing.T) {
 		t.Skip("run by make test-mutants")
 	}
 	for name, m := range map[string]struct{ file, code, without, symptom string }{
-		"the sweeper":              {"../../internal/service/sweep/sweep.go", "s.queue.WakeAll(ctx, wakes)", "nil", "still busy after"},
+		"the sweeper":              {"../../internal/service/sweep/sweep.go", "q.WakeAll(ctx, wakes)", "nil", "still busy after"},
 		"the lease, at a claim":    {"../../internal/aws/ledger/transitions.go", "r.State, r.DueAt = Working, now.Add(Lease)", "r.State = Working", "fetches and events"},
-		"the lease, at a write":    {"../../internal/service/collect/worker.go", "!r.HeldBy(held.Attempts)", "false", "written after it was delivered"},
+		"the lease, at a write":    {"../../internal/service/work/work.go", "P(r).Holder() != a.holder", "false", "written after it was delivered"},
 		"writing a file only once": {"../../internal/aws/archive/archive.go", `a.bucket, new("*")`, "a.bucket, nil", "written twice"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/local/devstack"
 	"github.com/scrapehook/scrapehook/internal/local/sample"
 	"github.com/scrapehook/scrapehook/pkg/result"
 )
@@ -79,4 +80,29 @@ func TestAJobThatKillsItsWorkerHoldsUpNoOther(t *testing.T) {
 	w.settle()
 	w.wantParked("poison", result.ParkedWorkerCrashed)
 	equal(t, "dead letters", w.deadLetters, nil)
+}
+
+func TestABodyIsKeptUntilItsEventIsOut(t *testing.T) {
+	t.Parallel()
+	w := setup(t, options{parameters: map[string]string{"RetentionDays": "30"}})
+	w.fault = failing("events:")
+	body, _ := article("ext_1", 10_000)
+	w.post(extent, body)
+	w.drain()
+	equal(t, "tags", w.count("s3:PutObjectTagging"), 0)
+}
+
+func TestAProbeReachesBothWorkersAndNoConsumer(t *testing.T) {
+	t.Parallel()
+	w := setup(t, options{})
+	w.fault = func(c call) fault {
+		return map[bool]fault{true: fails}[c.function == devstack.Fetcher && c.action == "events:PutEvents"]
+	}
+	must(lambdaFunction{w, devstack.Sweeper}.Invoke(w.ctx, []byte(`{"probe":"p"}`)))
+	w.drain()
+	for function, want := range map[string]bool{ledger.ProbeWorker: false, ledger.ProbeFetcher: true} {
+		probe := must(w.Ledger.Probes.Get(w.ctx, ledger.Probe{ID: "p", Function: function}))
+		equal(t, function+" answered, with a problem", []bool{probe.Rev != "", probe.Problem != ""}, []bool{true, want})
+	}
+	equal(t, "events, and sweeps that count for the alarm", len(w.events)+len(w.logged("swept")), 0)
 }

@@ -11,8 +11,9 @@ import (
 
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/aws/queue"
-	"github.com/scrapehook/scrapehook/internal/tool/stack"
+	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/pkg/result"
+	"github.com/scrapehook/scrapehook/pkg/thunderbit"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
 )
 
@@ -96,7 +97,7 @@ func TestPatienceEndsAfterADay(t *testing.T) {
 	equal(t, "parked, says the sweeper", w.sweep().Parked, 1)
 
 	w.api = w.sim
-	check(w.Retry(w.ctx, w.record("batch_1")))
+	check(w.Retry(w.ctx, w.record("batch_1"), false))
 	w.drain()
 	w.wantRows("batch_1", 2)
 	if w.events[0].EventID == w.events[1].EventID {
@@ -122,9 +123,9 @@ func TestAJobWaitsForItsOwner(t *testing.T) {
 	t.Parallel()
 	for name, spoil := range map[string]func(*world){
 		"no key":    func(*world) {},
-		"wrong key": func(w *world) { check(w.Secrets[stack.APIKey].Set(w.ctx, "tb_wrong", false)) },
+		"wrong key": func(w *world) { check(w.Secrets[apiKey].Set(w.ctx, "tb_wrong", false)) },
 		"no credits": func(w *world) {
-			check(w.Secrets[stack.APIKey].Set(w.ctx, thunderbittest.APIKey, false))
+			check(w.Secrets[apiKey].Set(w.ctx, thunderbittest.APIKey, false))
 			w.api = status(402)
 		},
 	} {
@@ -141,7 +142,7 @@ func TestAJobWaitsForItsOwner(t *testing.T) {
 				t.Errorf("the backlog's age is %d s", age)
 			}
 			w.api = w.sim
-			check(w.Secrets[stack.APIKey].Set(w.ctx, thunderbittest.APIKey, false))
+			check(w.Secrets[apiKey].Set(w.ctx, thunderbittest.APIKey, false))
 			w.tick(time.Minute)
 			w.wantRows("batch_1", 2)
 		})
@@ -152,7 +153,7 @@ func TestPastALimitAJobIsParkedAtOnce(t *testing.T) {
 	t.Parallel()
 	endless := func(rowsPerPage int) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			row := fmt.Sprintf(`{"url":"%s","success":true}`, r.FormValue("page"))
+			row := fmt.Sprintf(`{"url":"%s","markdown":""}`, r.FormValue("page"))
 			page(`"status":"completed","total":99999`, slices.Repeat([]string{row}, rowsPerPage)...).ServeHTTP(w, r)
 		})
 	}
@@ -181,5 +182,48 @@ func TestPastALimitAJobIsParkedAtOnce(t *testing.T) {
 			equal(t, "events", w.detailTypes(), []string{result.JobParked})
 			equal(t, "reason", []string{w.events[0].JobID, w.events[0].Error.Code, w.list(ledger.Parked)[0].Error.Code}, []string{c.id, c.code, c.code})
 		})
+	}
+}
+
+func TestMissingRowsAreParkedUntilTheOwnerAcceptsThem(t *testing.T) {
+	t.Parallel()
+	w := setup(t, options{})
+	w.api = onePage(completedTwo, goodRow)
+	w.post(tb, w.job("batch_1", 2))
+	for w.drain(); len(w.events) == 0; w.drain() {
+		rec := w.record("batch_1")
+		w.skip(rec.DueAt.Sub(w.now()))
+		check(w.Queue.Send(w.ctx, queue.Message{Wake: &rec.Key}))
+	}
+	w.wantParked("batch_1", result.ParkedIncomplete)
+	w.skip(48 * time.Hour)
+	check(w.Retry(w.ctx, w.record("batch_1"), true))
+	w.drain()
+	w.skip(3 * time.Second)
+	equal(t, "the backlog's age, from the retry", w.sweep().BacklogAgeSeconds, 3)
+	w.settle()
+	rows := w.wantRows("batch_1", 2)
+	equal(t, "rows", []any{rows[0].OK, rows[1].Index, rows[1].Error.Code}, []any{true, 1, result.CodeNotReturned})
+}
+
+// The rule itself is tested in pkg/thunderbit. This holds the worker to it, through suspended fetches and retries.
+func TestGarbledRepliesNeverReachAFile(t *testing.T) {
+	t.Parallel()
+	for fault := range thunderbittest.Faults {
+		for shape := range thunderbittest.Shape(3) {
+			var replies int
+			w := setup(t, options{sim: thunderbittest.Config{Shape: shape, MaxPageSize: 2, PerMinute: 2, Fault: func(string, int) thunderbittest.Fault {
+				if replies++; replies == 1+int(shape) {
+					return fault
+				}
+				return thunderbittest.NoFault
+			}}})
+			w.jobIn([]thunderbit.Status{thunderbit.Completed, thunderbit.Cancelled, thunderbit.Failed}[(int(fault)+int(shape))%3], "batch_1", 5)
+			w.track("batch_1", 0)
+			w.settle()
+			for i, row := range w.wantRows("batch_1", 5) {
+				equal(t, fmt.Sprint("row, with fault ", fault), []any{row.Index, loose.Value(row.URL), row.OK}, []any{i, urls(5)[i], true})
+			}
+		}
 	}
 }

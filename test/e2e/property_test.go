@@ -87,7 +87,7 @@ func TestAnyHistoryKeepsTheGuarantees(t *testing.T) {
 			w.settle()
 			for _, s := range w.list(ledger.Parked) { // only crashes can park these jobs
 				w.wantParked(s.JobID, result.ParkedWorkerCrashed)
-				check(w.Retry(w.ctx, w.record(s.JobID)))
+				check(w.Retry(w.ctx, w.record(s.JobID), false))
 				w.settle()
 			}
 

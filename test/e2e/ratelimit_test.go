@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/local/sample"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
 )
@@ -94,4 +95,37 @@ func TestTheFreePlan(t *testing.T) {
 	if took > least*3/2 || stats.Limited*4 >= stats.Requests || len(w.deadLetters) > 0 {
 		t.Fail()
 	}
+}
+
+func TestOnlyARateLimitIsSharedAndEveryHoldHasACap(t *testing.T) {
+	t.Parallel()
+	for code, most := range map[int]time.Duration{402: time.Minute, 503: 0, 404: 0, 429: ledger.MaxHold} {
+		w := setup(t, options{})
+		w.api = status(code, "Retry-After", "86400")
+		w.post(tb, w.job("first", 1))
+		w.drain()
+		w.api = w.sim
+		w.post(tb, w.job("second", 1))
+		w.skip(most)
+		w.tick(time.Second)
+		w.tick(time.Second)
+		w.wantRows("second", 1)
+		w.tick(10 * time.Minute)
+		w.tick(time.Second)
+		w.wantRows("first", 1)
+	}
+}
+
+func TestSavedPagesOutliveA502(t *testing.T) {
+	t.Parallel()
+	w := setup(t, options{sim: thunderbittest.Config{PerMinute: 2, MaxPageSize: 20}})
+	w.post(tb, w.job("batch_1", 100))
+	w.drain()
+	w.api = status(502)
+	w.skip(time.Minute)
+	w.tick(time.Second)
+	w.api = w.sim
+	w.settle()
+	w.wantRows("batch_1", 100)
+	equal(t, "pages read", w.sim.Stats().Requests, 5)
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/scrapehook/scrapehook/internal/local/devstack"
 	"github.com/scrapehook/scrapehook/internal/local/sample"
 	"github.com/scrapehook/scrapehook/internal/local/template"
-	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
 	"github.com/scrapehook/scrapehook/pkg/result"
 	"github.com/scrapehook/scrapehook/test/vectors"
 )
@@ -29,7 +29,7 @@ func TestVectorsThroughTheHandlers(t *testing.T) {
 	for _, v := range vectors.All(t) {
 		t.Run(v.Provider+"/"+v.Name, func(t *testing.T) {
 			t.Parallel()
-			w, p := setup(t, options{}), must(provider.Named(v.Provider))
+			w, p := setup(t, options{}), must(providers.Named(v.Provider))
 			secret := w.Secrets[w.Routes[p.Name].Secret]
 			check(secret.Set(w.ctx, " ", true))
 			for _, value := range slices.Backward(v.Secrets) {
@@ -91,13 +91,14 @@ func TestEveryEventFile(t *testing.T) {
 				equal(t, "reply", string(must(lambdaFunction{w, devstack.Sweeper}.Invoke(w.ctx, event))), `{"woken":0,"backlogAgeSeconds":0,"parked":0}`)
 			case owner == "worker":
 				equal(t, "reply", string(must(lambdaFunction{w, devstack.Worker}.Invoke(w.ctx, event))), `{"batchItemFailures":[]}`)
+				w.drain()
 				w.wantRows("batch_distill_completed", 3)
 			case rest == "forged":
 				equal(t, "answer", w.invoke(tb, json.RawMessage(event)), mismatch)
 			case rest == "stale":
 				equal(t, "answer", w.invoke(tb, json.RawMessage(event)), `401 {"error":"outside_window"}`)
 			default:
-				equal(t, "answer", w.invoke(must(provider.Named(owner)), json.RawMessage(event)), accepted)
+				equal(t, "answer", w.invoke(must(providers.Named(owner)), json.RawMessage(event)), accepted)
 				w.drain()
 				_, status, _ := strings.Cut(rest, "-")
 				want := map[string]string{
@@ -133,7 +134,7 @@ func TestAWarmReceiversCalls(t *testing.T) {
 	t.Parallel()
 	w := setup(t, options{})
 	for p, body := range map[string][]byte{tb.Name: w.job("batch_1", 1), extent.Name: sample.Extraction("ext_1", "article", "done", 0)} {
-		p := must(provider.Named(p))
+		p := must(providers.Named(p))
 		forge := func() { equal(t, "forgery", w.invoke(p, w.request(p, body, "a guess", "")), mismatch) }
 		forge() // warms it up
 		equal(t, "a forgery", w.actions(forge), nil)
@@ -209,7 +210,7 @@ func TestUnsignedPartsOnlyLabel(t *testing.T) {
 	equal(t, "the id that a header had named", send("ext_2", "run=no%20spaces", "ext_1"), accepted)
 
 	equal(t, "run", []string{w.wantRows("ext_1", 1)[0].Run, w.events[0].Run, w.wantRows("ext_2", 1)[0].Run}, []string{"nightly-0426", "nightly-0426", ""})
-	equal(t, "jobs of the run", len(must(w.Ledger.List(w.ctx, ledger.Filter{Providers: provider.Names(), Run: "nightly-0426"}, 0))), 1)
+	equal(t, "jobs of the run", len(must(w.Ledger.List(w.ctx, ledger.Filter{Providers: providers.Names(), Run: "nightly-0426"}, 0))), 1)
 	if line := w.logged("accepted")[1]; line["unexpectedVersion"] != "7" || line["ignored"] == nil || line["jobId"] != "ext_2" {
 		t.Errorf("the log line is %v", line)
 	}
@@ -245,12 +246,12 @@ func TestRetryReadsAnUnreadableBodyAgain(t *testing.T) {
 	// What an older release would have stored for a body that this one understands.
 	old := tb.Identify([]byte("unknown then"))
 	old.Body, old.Run = w.job("batch_1", 2), "night"
-	rec, _, err := w.Ledger.Update(w.ctx, ledger.Absent(old.Key), func(r *ledger.Record) bool { return r.Receive(old, w.now()) })
+	rec, _, err := w.Ledger.Jobs.Update(w.ctx, ledger.Absent(old.Key), func(r *ledger.Record) bool { return r.Receive(old, w.now()) })
 	check(err)
-	check(w.Retry(w.ctx, rec))
+	check(w.Retry(w.ctx, rec, false))
 	w.post(tb, []byte("still not JSON"))
 	hopeless := w.record(tb.Identify([]byte("still not JSON")).JobID)
-	check(w.Retry(w.ctx, hopeless))
+	check(w.Retry(w.ctx, hopeless, false))
 	w.settle()
 
 	equal(t, "run", w.wantRows("batch_1", 2)[0].Run, "night")

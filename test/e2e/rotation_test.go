@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/scrapehook/scrapehook/internal/local/sample"
-	"github.com/scrapehook/scrapehook/internal/tool/stack"
 )
 
 // rotating returns a world with a warm receiver, and a test of whether it takes a secret.
@@ -23,7 +22,7 @@ var first = sample.Secrets[tb.Name]
 func TestANewSecretWorksWithinTheRetriesAndTheOldForADay(t *testing.T) {
 	t.Parallel()
 	w, takes := rotating(t)
-	check(w.Secrets[stack.ThunderbitSecret].Set(w.ctx, "second", false))
+	check(w.Secrets[tb.SigningSecret.Name].Set(w.ctx, "second", false))
 	w.skip(3 * time.Second) // Thunderbit's second retry
 	equal(t, "new and old", []bool{takes("second"), takes(first)}, []bool{true, true})
 	w.skip(23 * time.Hour)
@@ -35,7 +34,7 @@ func TestANewSecretWorksWithinTheRetriesAndTheOldForADay(t *testing.T) {
 func TestARevokedSecretStopsWithinAMinute(t *testing.T) {
 	t.Parallel()
 	w, takes := rotating(t)
-	check(w.Secrets[stack.ThunderbitSecret].Set(w.ctx, "second", true))
+	check(w.Secrets[tb.SigningSecret.Name].Set(w.ctx, "second", true))
 	w.skip(time.Minute)
 	equal(t, "old and new", []bool{takes(first), takes("second")}, []bool{false, true})
 }

@@ -24,7 +24,7 @@ func (u *usage) add(kind string, parts ...string) { u.Store(kind+" "+strings.Joi
 // TestMain holds the template against what all the tests together have seen.
 func TestMain(m *testing.M) {
 	code := m.Run()
-	if partial := flag.Lookup("test.run").Value.String() + flag.Lookup("test.skip").Value.String() + flag.Lookup("test.list").Value.String(); code == 0 && partial == "" {
+	if partial := flag.Lookup("test.run").Value.String() + flag.Lookup("test.skip").Value.String() + flag.Lookup("test.list").Value.String(); code == 0 && partial == "" && !testing.Short() {
 		for _, problem := range compareWithTemplate() {
 			fmt.Println("FAIL: template.yaml:", problem)
 			code = 1
@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-// neverCalled are the grants that no code of ours uses by name.
+// neverCalled are the grants that no code of ours needs to use by name.
 var neverCalled = []string{
 	"logs:CreateLogStream", "logs:PutLogEvents", // Lambda writes the logs
 	"sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes", // and polls the queue
@@ -46,8 +46,8 @@ func compareWithTemplate() (problems []string) {
 	var declared usage
 	for _, id := range t.Resources("AWS::Serverless::Function") {
 		for _, g := range grants(t, id) {
-			if !slices.Contains(neverCalled, g.action) {
-				declared.add("grant", id, g.name)
+			if declared.add("grant", id, g.name); slices.Contains(neverCalled, g.action) {
+				seen.add("grant", id, g.name)
 			}
 		}
 		for name := range maps.Keys(t.Environment(id)) {

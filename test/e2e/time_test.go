@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -11,20 +13,22 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 
 	"github.com/scrapehook/scrapehook/internal/local/devstack"
-	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/service/work"
 )
 
 // The emulators' queues run on the real clock. So the world notes each message
 // that one accepts, and delivers it itself, as the template says.
 
 type message struct {
+	queue     string // its logical id; by default, the one that users write to
 	body      string
+	sentAt    time.Time
 	visibleAt time.Time
 	receives  int
 }
 
 // noteMessages takes the request of a SendMessage or SendMessageBatch that succeeded.
-func (w *world) noteMessages(request []byte) {
+func (w *world) noteMessages(queue string, request []byte) {
 	type entry struct {
 		MessageBody  string
 		DelaySeconds int
@@ -38,13 +42,18 @@ func (w *world) noteMessages(request []byte) {
 		in.Entries = []entry{in.entry}
 	}
 	for _, e := range in.Entries {
-		w.enqueue(message{body: e.MessageBody, visibleAt: w.now().Add(time.Duration(e.DelaySeconds) * time.Second)})
+		w.enqueue(message{queue: queue, body: e.MessageBody, sentAt: w.now(), visibleAt: w.now().Add(time.Duration(e.DelaySeconds) * time.Second)})
 	}
 }
 
 func (w *world) enqueue(m message) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	m.queue = cmp.Or(m.queue, "Queue")
+	if _, read := w.sources[m.queue]; !read {
+		w.deadLetters = append(w.deadLetters, m.body)
+		return
+	}
 	at := len(w.inbox)
 	for at > 0 && w.inbox[at-1].visibleAt.After(m.visibleAt) {
 		at--
@@ -65,30 +74,50 @@ func (w *world) next(by time.Time) (message, bool) {
 	return m, true
 }
 
-// work hands one message to a worker.
-func (w *world) work(m message) {
-	m.receives++
-	receipt := fmt.Sprintf("%p", &m)
-	w.visibility.Store(receipt, time.Duration(w.queueSetting("VisibilityTimeout"))*time.Second)
-	deleted := devstack.Deliver(w.ctx, lambdaFunction{w, devstack.Worker}, events.SQSMessage{
-		MessageId: receipt, ReceiptHandle: receipt, Body: m.body,
-		Attributes: map[string]string{"ApproximateReceiveCount": strconv.Itoa(m.receives)},
-	})
-	hidden, _ := w.visibility.LoadAndDelete(receipt)
-	switch {
-	case deleted:
-	case m.receives < w.queueSetting("RedrivePolicy.maxReceiveCount"):
+// work hands messages of one queue to its function.
+func (w *world) work(batch ...message) {
+	queue := cmp.Or(batch[0].queue, "Queue")
+	setting := func(path string) int {
+		return must(strconv.Atoi(w.Template.String("Resources." + queue + ".Properties." + path)))
+	}
+	var received []events.SQSMessage
+	for _, m := range batch {
+		receipt := rand.Text()
+		w.visibility.Store(receipt, time.Duration(setting("VisibilityTimeout"))*time.Second)
+		received = append(received, events.SQSMessage{
+			MessageId: receipt, ReceiptHandle: receipt, Body: m.body,
+			Attributes: map[string]string{"ApproximateReceiveCount": strconv.Itoa(m.receives + 1), "SentTimestamp": fmt.Sprint(m.sentAt.UnixMilli())},
+		})
+	}
+	deleted := devstack.Deliver(w.ctx, lambdaFunction{w, w.sources[queue].Function}, received)
+	for i, m := range batch {
+		hidden, _ := w.visibility.LoadAndDelete(received[i].ReceiptHandle)
+		if slices.ContainsFunc(deleted, func(d events.SQSMessage) bool { return d.MessageId == received[i].MessageId }) {
+			continue
+		}
 		m.visibleAt = w.now().Add(hidden.(time.Duration))
+		if m.receives++; m.receives == setting("RedrivePolicy.maxReceiveCount") {
+			m.queue = "DeadLetterQueue"
+		}
 		w.enqueue(m)
-	default:
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.deadLetters = append(w.deadLetters, m.body)
 	}
 }
 
-func (w *world) queueSetting(path string) int {
-	return must(strconv.Atoi(w.Template.String("Resources.Queue.Properties." + path)))
+func (w *world) queueAt(url string) string {
+	queues := w.Template.Resources("AWS::SQS::Queue")
+	return queues[slices.IndexFunc(queues, func(id string) bool { return w.Template.Values[id] == url })]
+}
+
+// waiting counts a queue's messages as SQS does, without those that are hidden after a receive.
+func (w *world) waiting(queue string) (n int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, m := range w.inbox {
+		if m.queue == queue && (m.receives == 0 || !m.visibleAt.After(w.now())) {
+			n++
+		}
+	}
+	return n
 }
 
 // drain has the workers take every message that is visible now.
@@ -140,5 +169,5 @@ func (w *world) settle() {
 
 func (w *world) busy() bool {
 	return len(w.inbox) > 0 ||
-		slices.ContainsFunc(provider.Names(), func(name string) bool { return len(must(w.Ledger.Backlog(w.ctx, name, 1))) > 0 })
+		slices.ContainsFunc(work.Lanes(), func(lane work.Lane) bool { return len(must(w.Ledger.Backlog(w.ctx, lane.Name, 1))) > 0 })
 }

@@ -133,16 +133,43 @@ func TestAMessageCannotForgeADelivery(t *testing.T) {
 
 func TestTheSweeperWakesTheOldestFirstAndNotAll(t *testing.T) {
 	t.Parallel()
-	skipOnMoto(t, "it takes too long")
+	skipIfSlow(t)
 	w := setup(t, options{})
 	for i := range 1010 {
 		d := extent.Identify(sample.Extraction(fmt.Sprint("ext_", i), "article", "dead", 1))
-		_, _, err := w.Ledger.Update(w.ctx, ledger.Absent(d.Key), func(r *ledger.Record) bool { return r.Receive(d, w.now()) })
+		_, _, err := w.Ledger.Jobs.Update(w.ctx, ledger.Absent(d.Key), func(r *ledger.Record) bool { return r.Receive(d, w.now()) })
 		check(err)
 		w.skip(time.Second)
 	}
 	equal(t, "report", w.sweep(), sweepReport{Woken: 1000, BacklogAgeSeconds: 1010})
 	for i, m := range w.inbox {
 		equal(t, "job", must(queue.Parse(m.body)).Key().JobID, fmt.Sprint("ext_", i))
+	}
+}
+
+func TestTrackingLabelsAJobThatHasNoLabel(t *testing.T) {
+	t.Parallel()
+	w := setup(t, options{})
+	w.post(tb, w.job("batch_1", 1))
+	w.drain()
+	for _, c := range [][2]string{{"night", "It gets the label night."}, {"day", "It keeps its label, night."}} {
+		equal(t, "effect", must(w.TrackNow(w.ctx, thunderbit.Distill, "batch_1", c[0])), "batch_1 is delivered already. "+c[1])
+		w.drain()
+	}
+	equal(t, "label and events", []any{w.record("batch_1").Run, len(w.events)}, []any{"night", 1})
+}
+
+func TestTrackingReopensADiscardedJobWebhookOrNot(t *testing.T) {
+	t.Parallel()
+	w := setup(t, options{})
+	w.post(tb, []byte(`{"id":"notified","jobType":"batch_distill","status":"COMPLETED"}`))
+	w.track("tracked", 0)
+	w.settle()
+	for _, id := range []string{"notified", "tracked"} {
+		check(w.Discard(w.ctx, w.record(id)))
+		w.job(id, 1)
+		equal(t, "effect", must(w.TrackNow(w.ctx, thunderbit.Distill, id, "")), "Reopened "+id+", which was discarded.")
+		w.drain()
+		w.wantRows(id, 1)
 	}
 }

@@ -28,18 +28,26 @@ import (
 	"github.com/scrapehook/scrapehook/internal/local/emulator"
 	"github.com/scrapehook/scrapehook/internal/local/gateway"
 	"github.com/scrapehook/scrapehook/internal/local/sample"
+	"github.com/scrapehook/scrapehook/internal/local/template"
 	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/provider/extentapi"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
+	thunderbitprovider "github.com/scrapehook/scrapehook/internal/provider/thunderbit"
+	"github.com/scrapehook/scrapehook/internal/tool/stack"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
 )
 
 var moto = flag.String("moto", "", "the URL of a moto server, to use in place of the embedded emulator")
 
-var tb, extent = provider.Thunderbit, provider.ExtentAPI
+var tb, extent = thunderbitprovider.Provider, extentapi.Provider
+
+const apiKey = "thunderbit-api-key"
 
 // A world is one stack, its providers and its clock. Nothing in it moves until a test says so.
 type world struct {
 	*devstack.Deployment
+	*stack.Stack
 	t   *testing.T
 	ctx context.Context
 	sim *thunderbittest.Simulator
@@ -55,7 +63,8 @@ type world struct {
 	backend    http.RoundTripper
 	endpoint   string
 	variables  map[string]string
-	grants     map[string][]grant // by function
+	grants     map[string][]grant              // by function
+	sources    map[string]template.EventSource // by queue
 	clock      atomic.Int64
 	visibility sync.Map // how long each message in flight stays hidden, by receipt
 
@@ -68,7 +77,7 @@ type world struct {
 	calls       []call
 	events      []published
 	files       map[string]bool
-	delivered   map[string]bool // ledger keys
+	delivered   map[string]string // what each delivered record has that must not change
 }
 
 type options struct {
@@ -83,7 +92,7 @@ func setup(t *testing.T, o options) *world {
 	w := &world{
 		t: t, ctx: context.Background(), workers: 1, fault: func(call) fault { return none },
 		backend: emulator.Shared(), endpoint: "http://127.0.0.1:1", // the backend ignores it
-		idle: map[string][]lambda.Handler{}, files: map[string]bool{}, delivered: map[string]bool{},
+		idle: map[string][]lambda.Handler{}, files: map[string]bool{}, delivered: map[string]string{},
 	}
 	if *moto != "" {
 		w.backend, w.endpoint = http.DefaultTransport, *moto
@@ -97,6 +106,11 @@ func setup(t *testing.T, o options) *world {
 		key = ""
 	}
 	w.Deployment = must(devstack.Deploy(w.ctx, w.aws(), o.parameters, key))
+	w.Stack = must(stack.New(w.aws(), devstack.Name, w.Template.Outputs()))
+	w.sources = map[string]template.EventSource{}
+	for _, source := range w.Template.EventSources() {
+		w.sources[source.Queue] = source
+	}
 	w.Now, w.variables, w.grants = w.now, o.variables, map[string][]grant{}
 	for _, id := range w.Template.Resources("AWS::Serverless::Function") {
 		w.grants[id] = grants(w.Template, id)
@@ -128,6 +142,14 @@ func skipOnMoto(t *testing.T, why string) {
 	t.Helper()
 	if *moto != "" {
 		t.Skip("not on moto: " + why)
+	}
+}
+
+// skipIfSlow keeps a long test out of the quick run, and off the slow emulator.
+func skipIfSlow(t *testing.T) {
+	t.Helper()
+	if testing.Short() || *moto != "" {
+		t.Skip("it takes too long")
 	}
 }
 
@@ -274,7 +296,7 @@ func (w *world) record(id string) ledger.Record {
 }
 
 func (w *world) list(state ledger.State) []ledger.Summary {
-	return must(w.Ledger.List(w.ctx, ledger.Filter{Providers: provider.Names(), State: state}, 0))
+	return must(w.Ledger.List(w.ctx, ledger.Filter{Providers: providers.Names(), State: state}, 0))
 }
 
 func equal[T any](t *testing.T, what string, got, want T) {

@@ -1,4 +1,5 @@
-package receive
+// Package apigateway reads the events in which API Gateway hands over a request.
+package apigateway
 
 import (
 	"encoding/base64"
@@ -74,13 +75,13 @@ func (r *Request) ArrivedAt(fallback time.Time) time.Time {
 	return time.UnixMilli(ms)
 }
 
-// run returns the first ?run= label, unchecked.
-func (r *Request) run() string {
+// Param returns the first value of a query parameter. Nothing signs it.
+func (r *Request) Param(name string) string {
 	raw, _ := url.ParseQuery(r.RawQuery) // it keeps the pairs that it can read
 	for _, query := range []url.Values{raw, r.MultiQuery} {
-		if query.Has("run") {
-			return query.Get("run")
+		if query.Has(name) {
+			return query.Get(name)
 		}
 	}
-	return r.Query["run"]
+	return r.Query[name]
 }

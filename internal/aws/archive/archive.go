@@ -1,5 +1,5 @@
 // Package archive keeps objects in the stack's bucket: result files, raw
-// bodies too large for the ledger, and fetches that a rate limit interrupted.
+// bodies too large for the ledger, and fetches that were interrupted.
 package archive
 
 import (

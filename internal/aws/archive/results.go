@@ -30,7 +30,9 @@ type Tally struct {
 	Rows        int    `json:"rows"`
 	Succeeded   int    `json:"succeeded"`
 	CreditsUsed *int   `json:"creditsUsed,omitempty"`
-	SHA256      string `json:"sha256"`
+	// Indexed says that each row's index is the provider's own, and not just its place in the file.
+	Indexed bool   `json:"indexed,omitempty"`
+	SHA256  string `json:"sha256"`
 }
 
 // Stored describes a result file.

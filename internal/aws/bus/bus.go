@@ -16,6 +16,9 @@ import (
 // maxTextBytes keeps outside text from pushing an event past EventBridge's limit.
 const maxTextBytes = 4 << 10
 
+// ProbeSource is the source of the events that Probe publishes.
+const ProbeSource = "scrapehook.doctor"
+
 // A Bus is a stack's event bus.
 type Bus struct {
 	events *eventbridge.Client
@@ -33,13 +36,23 @@ func (b *Bus) Publish(ctx context.Context, detailType string, e result.Event) (s
 	if e.Error != nil {
 		e.Error = &result.Error{Code: loose.Cut(e.Error.Code, maxTextBytes), Message: loose.Cut(e.Error.Message, maxTextBytes)}
 	}
+	return b.put(ctx, result.Source, detailType, e)
+}
+
+// Probe publishes an event that shows only that publishing works. Its source keeps it from any consumer's rule.
+func (b *Bus) Probe(ctx context.Context) error {
+	_, err := b.put(ctx, ProbeSource, "Probe", struct{}{})
+	return err
+}
+
+func (b *Bus) put(ctx context.Context, source, detailType string, e any) (string, error) {
 	encoded, err := loose.Marshal(e)
 	if err != nil {
 		return "", fmt.Errorf("encode event: %w", err)
 	}
 	detail := string(encoded)
 	out, err := b.events.PutEvents(ctx, &eventbridge.PutEventsInput{Entries: []types.PutEventsRequestEntry{{
-		EventBusName: b.name, Source: new(result.Source), DetailType: &detailType, Detail: &detail,
+		EventBusName: b.name, Source: &source, DetailType: &detailType, Detail: &detail,
 	}}})
 	if err != nil {
 		return "", fmt.Errorf("publish event: %w", err)

@@ -32,9 +32,12 @@ type Env struct {
 	problems []error
 }
 
+// Web follows no redirect, which could repeat a submission or lead anywhere.
+var Web = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
 // Start builds a handler on Lambda's environment and serves it for ever.
 func Start(build func(*Env) (lambda.Handler, error)) {
-	env := &Env{Getenv: os.Getenv, HTTP: http.DefaultClient, Now: time.Now, After: time.After}
+	env := &Env{Getenv: os.Getenv, HTTP: Web, Now: time.Now, After: time.After}
 	env.Log = env.Logger(slog.NewJSONHandler(os.Stdout, nil))
 	var handler lambda.Handler
 	var err error

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/crc32"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,6 +16,26 @@ import (
 
 // The names of the indexes in template.yaml. Reads from them can lag behind a write.
 const stateIndex, runIndex = "by-state", "by-run"
+
+// shards spreads each lane over that many index partitions. Raising it needs no
+// migration, as long as readers get the new number first.
+const shards = 4
+
+// lane names a partition of the state index. The open states share theirs, so
+// that the sweeper sees one line of work. Providers do not, so that one's
+// backlog cannot hide the other's.
+func lane(state State, provider string, shard uint32) string {
+	if state.Open() {
+		state = "open"
+	}
+	return string(state) + "#" + provider + "#" + strconv.Itoa(int(shard))
+}
+
+func (k Key) partition() string { return k.Provider + "#" + k.JobID }
+
+func (k Key) place(state State, at time.Time) place {
+	return place{k.partition(), k.Delivery, lane(state, k.Provider, crc32.ChecksumIEEE([]byte(k.JobID))%shards), at}
+}
 
 // A Filter chooses records. Providers is required; any other field left zero matches all.
 type Filter struct {
@@ -88,7 +110,7 @@ func (l *Ledger) query(index, partition string, period Filter, ascending bool, l
 	}
 	never := time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 	in := &dynamodb.QueryInput{
-		TableName:                l.table,
+		TableName:                l.Jobs.name,
 		IndexName:                &index,
 		KeyConditionExpression:   new("#key = :key AND #time BETWEEN :since AND :until"),
 		ExpressionAttributeNames: names,
@@ -100,7 +122,7 @@ func (l *Ledger) query(index, partition string, period Filter, ascending bool, l
 	if limit > 0 {
 		in.Limit = new(int32(min(max(limit, 25), 250)))
 	}
-	return &cursor{pages: dynamodb.NewQueryPaginator(l.db, in)}
+	return &cursor{pages: dynamodb.NewQueryPaginator(l.Jobs.db, in)}
 }
 
 // fill reads until the cursor has something to offer, or no more pages.
@@ -111,7 +133,7 @@ func (c *cursor) fill(ctx context.Context, order func(a, b Summary) int) error {
 			return fmt.Errorf("read index: %w", err)
 		}
 		for _, item := range page.Items {
-			r, err := decode(item)
+			r, err := jobKind.decode(textOf(item["pk"]), textOf(item["sk"]), item)
 			if err != nil {
 				return err
 			}

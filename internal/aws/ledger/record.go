@@ -3,11 +3,13 @@ package ledger
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"strings"
 	"time"
 
+	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
@@ -91,8 +93,25 @@ type Record struct {
 
 	FinishedAt time.Time `dynamodbav:"finishedAt,omitempty"`
 	ExpiresAt  int64     `dynamodbav:"expiresAt,omitempty"` // in seconds, for the table's TTL
-	// Rev is new with every write, and the condition of the next.
-	Rev string `dynamodbav:"rev"`
+	Rev        string    `dynamodbav:"rev"`
+}
+
+// Absent returns the record that stands for no item under key.
+func Absent(key Key) Record { return Record{Summary: Summary{Key: key}} }
+
+var jobKind = kind[Record]{
+	version: 1,
+	place: func(r *Record) place {
+		if r.State.Open() {
+			return r.Key.place(r.State, r.DueAt)
+		}
+		return r.Key.place(r.State, r.ReceivedAt)
+	},
+	absent: func(pk, sk string) Record {
+		provider, id, _ := strings.Cut(pk, "#")
+		return Absent(Key{provider, id, sk})
+	},
+	rev: func(r *Record) *string { return &r.Rev },
 }
 
 // Tries is what the worker carries from one attempt to the next.
@@ -102,8 +121,31 @@ type Tries struct {
 	Crashes  int `dynamodbav:"crashes,omitempty"`  // attempts that ran out of lease or time, in a row
 	// Waited adds up the backoff so far. Waits on a rate limit or on the owner are not in it.
 	Waited time.Duration `dynamodbav:"waited,omitempty"`
-	// Resume is how far a fetch had come when a rate limit stopped it.
-	Resume string `dynamodbav:"resume,omitempty"`
+	// Memo is a Memo as JSON, in the one attribute of format 1 that can hold it.
+	Memo string `dynamodbav:"resume,omitempty"`
+}
+
+// A Memo is what an open record's next attempt must know of the past.
+type Memo struct {
+	// ReopenedAt is when an operator gave it a fresh start.
+	ReopenedAt time.Time `json:"reopenedAt,omitzero"`
+	// AcceptPartial lets it be delivered with rows missing.
+	AcceptPartial bool `json:"acceptPartial,omitzero"`
+	// Fetch is how far the provider's fetch has come, and SpoolKey is where its rows so far are.
+	Fetch    json.RawMessage `json:"fetch,omitzero"`
+	SpoolKey string          `json:"spoolKey,omitzero"`
+}
+
+// String returns the form that Tries holds.
+func (m Memo) String() string {
+	encoded, _ := json.Marshal(m) // plain fields always encode
+	return strings.TrimPrefix(string(encoded), "{}")
+}
+
+// Memo returns the record's memo. Where that has a form that it does not know, the fetch starts over.
+func (r Record) Memo() (m Memo) {
+	_ = loose.Unmarshal([]byte(loose.Value(r.Tries).Memo), &m)
+	return m
 }
 
 // A Step is something that happened to a record off the direct path.
@@ -113,7 +155,7 @@ type Step struct {
 }
 
 // Exists reports whether the record has been stored.
-func (r *Record) Exists() bool { return r.Rev != "" }
+func (r Record) Exists() bool { return r.Rev != "" }
 
 var runLabel = regexp.MustCompile(`^[A-Za-z0-9._:-]+$`)
 

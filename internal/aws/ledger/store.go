@@ -1,101 +1,130 @@
 package ledger
 
 import (
+	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
-	"hash/crc32"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 )
 
-// formatVersion must go up with any new attribute: Update rewrites whole items,
-// so an older program would drop what it does not know.
-const formatVersion = 1
-
-// shards spreads each lane over that many index partitions. Raising it needs no
-// migration, as long as readers get the new number first.
-const shards = 4
-
 type attributes = map[string]types.AttributeValue
 
-// An item is a record with its keys. Times are epoch milliseconds.
-type item struct {
-	Record
-	PK      string `dynamodbav:"pk"`
-	SK      string `dynamodbav:"sk"`
-	Version int    `dynamodbav:"v"`
-	// Lane and At are the keys of the state index.
-	Lane string    `dynamodbav:"lane"`
-	At   time.Time `dynamodbav:"at"`
+// A kind says how one type of record is kept as an item.
+type kind[R any] struct {
+	// version must go up with any new attribute: Update rewrites whole items, so an
+	// older program would drop what it does not know. Each kind counts by itself.
+	version int
+	place   func(*R) place
+	// absent returns the record that stands for no item under a key.
+	absent func(pk, sk string) R
+	// rev is new with every write, and the condition of the next.
+	rev func(*R) *string
 }
 
-func (k Key) partition() string { return k.Provider + "#" + k.JobID }
-
-func (k Key) attributes() attributes {
-	return attributes{"pk": text(k.partition()), "sk": text(k.Delivery)}
+// A place is an item's key and, if it has a lane, its key in the state index.
+type place struct {
+	pk, sk, lane string
+	at           time.Time
 }
 
-// lane names a partition of the state index. The open states share theirs, so
-// that the sweeper sees one line of work. Providers do not, so that one's
-// backlog cannot hide the other's.
-func lane(state State, provider string, shard uint32) string {
-	if state.Open() {
-		state = "open"
-	}
-	return string(state) + "#" + provider + "#" + strconv.Itoa(int(shard))
+type table struct {
+	db   *dynamodb.Client
+	name *string
 }
 
-var (
-	encoder = attributevalue.NewEncoder(func(o *attributevalue.EncoderOptions) {
-		o.OmitEmptyTime = true
-		o.EncodeTime = func(t time.Time) (types.AttributeValue, error) { return millis(t), nil }
-	})
-	decoder = attributevalue.NewDecoder(func(o *attributevalue.DecoderOptions) {
-		o.DecodeTime.N = func(n string) (time.Time, error) {
-			ms, err := strconv.ParseInt(n, 10, 64)
-			return time.UnixMilli(ms).UTC(), err
-		}
-	})
-)
+// A Store holds the records of one kind.
+type Store[R any] struct {
+	table
+	kind[R]
+}
 
-func encode(r Record) (attributes, error) {
-	it := item{Record: r, PK: r.partition(), SK: r.Delivery, Version: formatVersion, At: r.ReceivedAt}
-	it.Lane = lane(r.State, r.Provider, crc32.ChecksumIEEE([]byte(r.JobID))%shards)
-	if r.State.Open() {
-		it.At = r.DueAt
-	}
-	av, err := encoder.Encode(it)
+// Get reads consistently the record with the key of the given one. It returns an absent record if there is none.
+func (s Store[R]) Get(ctx context.Context, key R) (R, error) {
+	at := s.place(&key)
+	out, err := s.db.GetItem(ctx, &dynamodb.GetItemInput{TableName: s.name, Key: attributes{"pk": text(at.pk), "sk": text(at.sk)}, ConsistentRead: new(true)})
 	if err != nil {
-		return nil, fmt.Errorf("encode record: %w", err)
+		return key, fmt.Errorf("read record: %w", err)
 	}
-	return av.(*types.AttributeValueMemberM).Value, nil
+	return s.decode(at.pk, at.sk, out.Item)
 }
 
-func decode(attrs attributes) (Record, error) {
-	var it item
-	if err := decoder.Decode(&types.AttributeValueMemberM{Value: attrs}, &it); err != nil {
-		return Record{}, fmt.Errorf("decode record: %w", err)
+// Update applies change to a record and stores it, unless change returns false.
+// guess is the record as the caller last saw it, or an absent one. A wrong guess costs
+// one more call: the failed put returns the true record, and change runs again on that.
+//
+// It returns the newest record seen, and whether this call's change is in it.
+func (s Store[R]) Update(ctx context.Context, guess R, change func(*R) bool) (R, bool, error) {
+	const maxRaces = 10
+	rev, at := rand.Text()[:16], s.place(&guess)
+	for range maxRaces {
+		next := guess
+		if !change(&next) {
+			return guess, false, nil
+		}
+		*s.rev(&next) = rev
+		err := s.put(ctx, next, *s.rev(&guess))
+		if err == nil {
+			return next, true, nil
+		}
+		lost, raced := errors.AsType[*types.ConditionalCheckFailedException](err)
+		if !raced {
+			return guess, false, err
+		}
+		if guess, err = s.decode(at.pk, at.sk, lost.Item); err != nil {
+			return guess, false, err
+		}
+		if *s.rev(&guess) == rev { // the SDK repeated a put whose reply was lost, and met its own write
+			return guess, true, nil
+		}
 	}
-	if it.Version > formatVersion {
-		return Record{}, fmt.Errorf("a record has format %d, which is newer than this program: upgrade it", it.Version)
-	}
-	it.Provider, it.JobID, _ = strings.Cut(it.PK, "#")
-	it.Delivery = it.SK
-	return it.Record, nil
+	return guess, false, errors.New("write record: too many writers at once")
 }
 
-func decodeOr(key Key, attrs attributes) (Record, error) {
-	if len(attrs) == 0 {
-		return Absent(key), nil
+func (s Store[R]) put(ctx context.Context, r R, previousRev string) error {
+	item, err := s.encode(r)
+	if err != nil {
+		return err
 	}
-	return decode(attrs)
+	in := &dynamodb.PutItemInput{
+		TableName:                           s.name,
+		Item:                                item,
+		ConditionExpression:                 new("attribute_not_exists(rev)"),
+		ReturnValuesOnConditionCheckFailure: types.ReturnValuesOnConditionCheckFailureAllOld,
+	}
+	if previousRev != "" {
+		in.ConditionExpression = new("rev = :rev")
+		in.ExpressionAttributeValues = attributes{":rev": text(previousRev)}
+	}
+	if _, err := s.db.PutItem(ctx, in); err != nil {
+		return fmt.Errorf("write record: %w", err)
+	}
+	return nil
 }
 
-func text(s string) types.AttributeValue { return &types.AttributeValueMemberS{Value: s} }
-
-func millis(t time.Time) types.AttributeValue {
-	return &types.AttributeValueMemberN{Value: strconv.FormatInt(t.UnixMilli(), 10)}
+// partition reads consistently all the records under one partition key, in order.
+func (s Store[R]) partition(ctx context.Context, pk string) (records []R, _ error) {
+	pages := dynamodb.NewQueryPaginator(s.db, &dynamodb.QueryInput{
+		TableName:                 s.name,
+		KeyConditionExpression:    new("pk = :pk"),
+		ExpressionAttributeValues: attributes{":pk": text(pk)},
+		ConsistentRead:            new(true),
+	})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("read records: %w", err)
+		}
+		for _, item := range page.Items {
+			r, err := s.decode(pk, textOf(item["sk"]), item)
+			if err != nil {
+				return nil, err
+			}
+			records = append(records, r)
+		}
+	}
+	return records, nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
-// Every change of state is in this file. A transition that returns false did not apply.
+// Every change of a delivery's state is in this file. A transition that returns false did not apply.
 
 // Lease outlasts the worker's timeout, so that no two live workers hold one record.
 const Lease = 11 * time.Minute
@@ -55,17 +55,25 @@ func (r *Record) Receive(d Delivery, now time.Time) bool {
 	return true
 }
 
-// Track has a job polled from checkAt on. Tracking again can bring that time
-// forward, correct the type, or reopen a job that polling gave up on.
+// Track has a job polled from checkAt on, and gives it the label if it has none. Tracking again
+// can bring that time forward, correct the type, or reopen a job that was parked or discarded.
 func (r *Record) Track(jobType, run string, checkAt, now time.Time) bool {
-	if r.Notified || r.State == Working || r.State == Delivered {
-		return false
+	labelled := r.Run == "" && run != ""
+	r.Run = cmp.Or(r.Run, run)
+	if r.State == Pending || r.State == Working || r.State == Delivered {
+		return labelled
+	}
+	if !r.Notified { // a webhook knows better
+		r.JobType = jobType
+	}
+	if r.State == Parked || r.State == Discarded {
+		r.restart(Memo{}, "tracked again", now)
+		return true
 	}
 	if r.State == Awaiting && r.DueAt.Before(checkAt) {
 		checkAt = r.DueAt
 	}
 	r.CreatedAt, r.ReceivedAt = cmp.Or(r.CreatedAt, now), cmp.Or(r.ReceivedAt, now)
-	r.JobType, r.Run = jobType, cmp.Or(r.Run, run)
 	r.Reopen(checkAt)
 	return true
 }
@@ -86,9 +94,13 @@ func (r *Record) Claim(now time.Time) bool {
 	return true
 }
 
-// HeldBy reports whether the given attempt still has the lease. Only then may
-// it call Release, Deliver, Park or Supersede.
-func (r *Record) HeldBy(attempt int) bool { return r.State == Working && r.Attempts == attempt }
+// Holder names the attempt that has the lease, or is 0. Only that one may call Release, Deliver, Park or Supersede.
+func (r *Record) Holder() int {
+	if r.State != Working {
+		return 0
+	}
+	return r.Attempts
+}
 
 // Release ends an attempt that failed, and sets the time of the next.
 func (r *Record) Release(cause result.Error, tries Tries, due, now time.Time) {
@@ -120,17 +132,16 @@ func (r *Record) Supersede(by Key, now time.Time) {
 	r.note(now, "read again, and stored as job "+by.JobID)
 }
 
-// Retry gives a parked record a fresh start.
-func (r *Record) Retry(now time.Time) bool {
+// Retry gives a parked record a fresh start. With acceptPartial, it may be delivered with rows missing.
+func (r *Record) Retry(acceptPartial bool, now time.Time) bool {
 	if r.State != Parked {
 		return false
 	}
-	r.Reopen(now)
-	r.note(now, "retried by an operator")
+	r.restart(Memo{AcceptPartial: acceptPartial}, "retried by an operator", now)
 	return true
 }
 
-// Discard closes a parked record for good. It keeps its body and its reason.
+// Discard closes a parked record. It keeps its body and its reason.
 func (r *Record) Discard(now time.Time) bool {
 	if r.State != Parked {
 		return false
@@ -147,6 +158,13 @@ func (r *Record) Reopen(due time.Time) {
 		r.State = Pending
 	}
 	r.DueAt, r.FinishedAt, r.Error, r.Tries = due, time.Time{}, nil, nil
+}
+
+func (r *Record) restart(memo Memo, why string, now time.Time) {
+	r.Reopen(now)
+	memo.ReopenedAt = now
+	r.Tries = &Tries{Memo: memo.String()}
+	r.note(now, why)
 }
 
 func (r *Record) finish(state State, now time.Time) {

@@ -4,28 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 )
-
-// Depth returns about how many messages the queue holds.
-func (q *Queue) Depth(ctx context.Context) (depth int, _ error) {
-	names := []types.QueueAttributeName{
-		types.QueueAttributeNameApproximateNumberOfMessages, types.QueueAttributeNameApproximateNumberOfMessagesNotVisible,
-	}
-	out, err := q.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: q.url, AttributeNames: names})
-	if err != nil {
-		return 0, fmt.Errorf("count messages: %w", err)
-	}
-	for _, name := range names {
-		n, _ := strconv.Atoi(out.Attributes[string(name)])
-		depth += n
-	}
-	return depth, nil
-}
 
 // Drain shows each message to take once, and deletes those that it reports it has dealt with.
 func (q *Queue) Drain(ctx context.Context, take func(body string) (dealtWith bool, _ error)) (err error) {

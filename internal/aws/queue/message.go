@@ -7,24 +7,26 @@ import (
 
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/loose"
-	"github.com/scrapehook/scrapehook/internal/provider"
-	"github.com/scrapehook/scrapehook/pkg/thunderbit"
 )
 
-// A Message is one of two requests to the worker. Users may write to the queue,
-// so neither can carry a delivery or a result.
+// A Message is one of three requests to a worker. Users may write to the queue,
+// so none can carry a delivery or a result, or spend credits.
 type Message struct {
 	// Wake names a record that may be due. Losing or repeating it does no harm.
-	Wake  *ledger.Key `json:"wake,omitzero"`
-	Track *Track      `json:"track,omitzero"`
+	Wake *ledger.Key `json:"wake,omitzero"`
+	// Expires is when a wake-up should give way to the next sweep's.
+	Expires time.Time `json:"expires,omitzero"`
+	Track   *Track    `json:"track,omitzero"`
+	// Probe is the id under which `scrapehook doctor` waits for an answer.
+	Probe string `json:"probe,omitzero"`
 }
 
-// Key names the record that the message is about.
+// Key names the record that a wake-up or a track request is about.
 func (m Message) Key() ledger.Key {
 	if m.Track != nil {
 		return m.Track.Key()
 	}
-	return *m.Wake
+	return loose.Value(m.Wake)
 }
 
 // A Track asks for a job to be collected even if its webhook never comes.
@@ -52,7 +54,7 @@ func (t Track) CheckAfter() time.Duration {
 	return time.Duration(min(max(*t.CheckAfterSeconds, 0), 24*60*60) * float64(time.Second))
 }
 
-// Parse reads a message, and refuses one that the worker could not act on.
+// Parse reads a message, and refuses one that is not well formed.
 func Parse(body string) (Message, error) {
 	var m Message
 	if err := loose.Unmarshal([]byte(body), &m); err != nil {
@@ -62,26 +64,14 @@ func Parse(body string) (Message, error) {
 }
 
 func (m Message) check() error {
-	switch {
-	case (m.Wake == nil) == (m.Track == nil):
+	switch k := m.Key(); {
+	case m.Probe != "" && len(m.Probe) <= ledger.MaxIDBytes && m.Wake == nil && m.Track == nil:
+	case (m.Wake == nil) == (m.Track == nil) || m.Probe != "":
 		return errors.New(`a message needs exactly one of "track" and "wake"`)
-	case m.Wake != nil:
-		return checkKey(*m.Wake)
-	case m.Track.Provider != provider.Thunderbit.Name:
-		return fmt.Errorf("only thunderbit jobs can be tracked, not %.40q", m.Track.Provider)
-	case !thunderbit.JobType(m.Track.JobType).Valid():
-		return fmt.Errorf("jobType is %.40q, not batch_distill or batch_extract", m.Track.JobType)
-	}
-	return checkKey(m.Track.Key())
-}
-
-func checkKey(k ledger.Key) error {
-	if k.JobID == "" || len(k.JobID) > ledger.MaxIDBytes {
+	case k.JobID == "" || len(k.JobID) > ledger.MaxIDBytes:
 		return fmt.Errorf("a job id has 1 to %d bytes, not %d", ledger.MaxIDBytes, len(k.JobID))
-	}
-	if k.Delivery == "" || len(k.Delivery) > ledger.MaxIDBytes {
+	case k.Delivery == "" || len(k.Delivery) > ledger.MaxIDBytes:
 		return errors.New("the message names no delivery")
 	}
-	_, err := provider.Named(k.Provider)
-	return err
+	return nil
 }

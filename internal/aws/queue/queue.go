@@ -1,4 +1,4 @@
-// Package queue sends and reads the SQS messages that set the worker going.
+// Package queue sends and reads the SQS messages that set the workers going.
 package queue
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/scrapehook/scrapehook/internal/loose"
 )
 
-// A Queue is the worker's queue, or its dead-letter queue.
+// A Queue is a worker's queue, or a dead-letter queue.
 type Queue struct {
 	sqs *sqs.Client
 	url *string
@@ -28,7 +28,7 @@ type Queue struct {
 // New returns the queue at url.
 func New(cfg aws.Config, url string) *Queue { return &Queue{sqs: sqs.NewFromConfig(cfg), url: &url} }
 
-// Send sends a message, unless the worker would refuse it.
+// Send sends a message, unless it is not well formed.
 func (q *Queue) Send(ctx context.Context, m Message) error {
 	if err := m.check(); err != nil {
 		return err
@@ -49,8 +49,9 @@ func (m Message) encode() *string {
 
 // A Wake is a wake-up to be seen after a delay.
 type Wake struct {
-	Key   ledger.Key
-	Delay time.Duration
+	Key     ledger.Key
+	Delay   time.Duration
+	Expires time.Time // zero for never
 }
 
 // WakeAll sends wake-ups in order. A batch that fails does not stop the rest.
@@ -62,7 +63,7 @@ func (q *Queue) WakeAll(ctx context.Context, wakes []Wake) error {
 		for i, w := range batch {
 			in.Entries = append(in.Entries, types.SendMessageBatchRequestEntry{
 				Id:           new(strconv.Itoa(i)),
-				MessageBody:  Message{Wake: &w.Key}.encode(),
+				MessageBody:  Message{Wake: &w.Key, Expires: w.Expires}.encode(),
 				DelaySeconds: int32(min(max(math.Ceil(w.Delay.Seconds()), 0), maxDelaySeconds)),
 			})
 		}
@@ -87,4 +88,26 @@ func (q *Queue) Return(ctx context.Context, receipt string, wait time.Duration) 
 		return fmt.Errorf("return message: %w", err)
 	}
 	return nil
+}
+
+// Depth returns about how many messages the queue holds, with those that someone has received.
+func (q *Queue) Depth(ctx context.Context) (int, error) {
+	return q.count(ctx, types.QueueAttributeNameApproximateNumberOfMessages, types.QueueAttributeNameApproximateNumberOfMessagesNotVisible)
+}
+
+// Waiting returns about how many messages have yet to reach a worker.
+func (q *Queue) Waiting(ctx context.Context) (int, error) {
+	return q.count(ctx, types.QueueAttributeNameApproximateNumberOfMessages, types.QueueAttributeNameApproximateNumberOfMessagesDelayed)
+}
+
+func (q *Queue) count(ctx context.Context, names ...types.QueueAttributeName) (depth int, _ error) {
+	out, err := q.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: q.url, AttributeNames: names})
+	if err != nil {
+		return 0, fmt.Errorf("count messages: %w", err)
+	}
+	for _, name := range names {
+		n, _ := strconv.Atoi(out.Attributes[string(name)])
+		depth += n
+	}
+	return depth, nil
 }

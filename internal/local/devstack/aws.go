@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/scrapehook/scrapehook/internal/aws/bus"
 	"github.com/scrapehook/scrapehook/internal/local/emulator"
 	"github.com/scrapehook/scrapehook/internal/local/loopback"
 )
@@ -20,7 +21,7 @@ const (
 )
 
 // awsHandler serves all that a function or the tool calls: the emulator, the
-// simulator, and CloudFormation's description of this stack.
+// simulator, Lambda's Invoke, and CloudFormation's description of this stack.
 func (s *Server) awsHandler(transport http.RoundTripper) http.Handler {
 	proxy := &httputil.ReverseProxy{Transport: transport, Rewrite: func(*httputil.ProxyRequest) {}}
 	return loopback.Guard(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -29,6 +30,8 @@ func (s *Server) awsHandler(transport http.RoundTripper) http.Handler {
 			http.StripPrefix(simulatorPath, s.Simulator).ServeHTTP(w, r)
 		case emulator.Service(r) == "cloudformation":
 			s.describe(w)
+		case emulator.Service(r) == "lambda":
+			s.invoke(w, r)
 		default:
 			proxy.ServeHTTP(w, r)
 		}
@@ -42,7 +45,7 @@ func (s *Server) describe(w http.ResponseWriter) {
 		ID                     string   `xml:"StackId"`
 		Outputs                []output `xml:"Outputs>member"`
 	}
-	stack := member{s.Name, "CREATE_COMPLETE", fmt.Sprintf("arn:aws:cloudformation:%s:%s:stack/%s/local", s.Region, s.Account, s.Name), nil}
+	stack := member{Name, "CREATE_COMPLETE", fmt.Sprintf("arn:aws:cloudformation:%s:%s:stack/%s/local", emulator.Region, emulator.Account, Name), nil}
 	for key, value := range s.Template.Outputs() {
 		stack.Outputs = append(stack.Outputs, output{key, value})
 	}
@@ -64,11 +67,13 @@ func (s *Server) observeEvents(next http.RoundTripper) http.RoundTripper {
 		}
 		resp, err := next.RoundTrip(r)
 		var in struct {
-			Entries []struct{ DetailType, Detail string }
+			Entries []struct{ Source, DetailType, Detail string }
 		}
 		if err == nil && resp.StatusCode == http.StatusOK && json.Unmarshal(body, &in) == nil {
 			for _, entry := range in.Entries {
-				s.cfg.OnEvent(entry.DetailType, entry.Detail)
+				if entry.Source != bus.ProbeSource {
+					s.cfg.OnEvent(entry.DetailType, entry.Detail)
+				}
 			}
 		}
 		return resp, err

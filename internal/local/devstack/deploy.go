@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,38 +22,45 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/scrapehook/scrapehook/internal/aws/function"
+	"github.com/scrapehook/scrapehook/internal/aws/secrets"
 	"github.com/scrapehook/scrapehook/internal/local/emulator"
 	"github.com/scrapehook/scrapehook/internal/local/sample"
 	"github.com/scrapehook/scrapehook/internal/local/template"
 	"github.com/scrapehook/scrapehook/internal/provider"
-	"github.com/scrapehook/scrapehook/internal/service/collect"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
 	"github.com/scrapehook/scrapehook/internal/service/receive"
 	"github.com/scrapehook/scrapehook/internal/service/sweep"
-	"github.com/scrapehook/scrapehook/internal/tool/stack"
+	"github.com/scrapehook/scrapehook/internal/service/worker"
 )
+
+// Name is that of every local stack.
+const Name = "scrapehook-local"
 
 // The logical ids of the functions that are no receivers.
 const (
 	Worker  = "WorkerFunction"
+	Fetcher = "FetcherFunction"
 	Sweeper = "SweeperFunction"
 )
 
 // A Deployment is the template's resources, made in an emulator.
 type Deployment struct {
-	*stack.Stack
 	Template *template.Template
+	AWS      aws.Config
 	// Receivers holds the logical id of each provider's function.
 	Receivers map[string]string
 }
 
 // Deploy makes the resources under names of their own, and sets the local secrets.
 func Deploy(ctx context.Context, cfg aws.Config, parameters map[string]string, apiKey string) (*Deployment, error) {
-	const name = "scrapehook-local"
 	t := template.Load()
 	maps.Copy(t.Values, parameters)
-	t.Values["AWS::StackName"], t.Values["AWS::Region"] = name, cfg.Region
+	t.Values["AWS::StackName"], t.Values["AWS::Region"] = Name, cfg.Region
 	c := creator{ctx, cfg, t, strings.ToLower(rand.Text()[:8])}
-	err := errors.Join(c.table("Table"), c.bucket("Bucket"), c.bus("Bus"), c.queue("DeadLetterQueue"), c.queue("Queue"))
+	err := errors.Join(c.table("Table"), c.bucket("Bucket"), c.bus("Bus"))
+	for _, id := range slices.Backward(t.Resources("AWS::SQS::Queue")) { // a dead-letter queue follows those that name it
+		err = errors.Join(err, c.queue(id))
+	}
 	for _, id := range t.Resources("AWS::SecretsManager::Secret") {
 		err = errors.Join(err, c.secret(id))
 	}
@@ -60,19 +68,20 @@ func Deploy(ctx context.Context, cfg aws.Config, parameters map[string]string, a
 		return nil, fmt.Errorf("create local resources: %w", err)
 	}
 
-	d := &Deployment{Template: t, Receivers: map[string]string{}}
-	if d.Stack, err = stack.New(cfg, name, t.Outputs()); err != nil {
-		return nil, err
-	}
-	d.Account = emulator.Account
+	d := &Deployment{Template: t, AWS: cfg, Receivers: map[string]string{}}
 	for _, id := range t.Resources("AWS::Serverless::Function") {
-		if providerName, ok := strings.CutPrefix(t.String("Resources."+id+".Properties.Events.Webhook.Properties.Path"), "/webhooks/"); ok {
-			d.Receivers[providerName] = id
-			err = errors.Join(err, d.Secrets[d.Routes[providerName].Secret].Set(ctx, sample.Secrets[providerName], false))
+		t.Values[id+".Arn"] = fmt.Sprintf("arn:aws:lambda:%s:%s:function:%s", cfg.Region, emulator.Account, id)
+		if name, ok := strings.CutPrefix(t.String("Resources."+id+".Properties.Events.Webhook.Properties.Path"), "/webhooks/"); ok {
+			d.Receivers[name] = id
 		}
 	}
-	if apiKey != "" {
-		err = errors.Join(err, d.Secrets[stack.APIKey].Set(ctx, apiKey, false))
+	set := func(secret provider.Secret, value string) {
+		err = errors.Join(err, secrets.New(cfg, t.String("Outputs."+secret.Output+".Value")).Set(ctx, value, false))
+	}
+	for _, p := range providers.All {
+		if set(p.SigningSecret, sample.Secrets[p.Name]); p.Fetched() && apiKey != "" {
+			set(p.Fetcher().API().Key, apiKey)
+		}
 	}
 	return d, err
 }
@@ -83,15 +92,20 @@ func (d *Deployment) Handler(id string, env function.Env, log slog.Handler, swee
 		env.Getenv = func(name string) string { return variables[name] }
 	}
 	env.Log = env.Logger(log)
-	for _, p := range provider.All {
+	switch id {
+	case Worker:
+		return worker.NewQuick(&env)
+	case Fetcher:
+		return worker.NewFetcher(&env)
+	case Sweeper:
+		return sweep.New(&env, sweepEvery)
+	}
+	for _, p := range providers.All {
 		if d.Receivers[p.Name] == id {
 			return receive.New(&env, p)
 		}
 	}
-	if id == Sweeper {
-		return sweep.New(&env, sweepEvery)
-	}
-	return collect.New(&env)
+	return nil, fmt.Errorf("the local stack does not know the function %s: add it to Deployment.Handler", id)
 }
 
 // A creator makes resources, and tells the template what their references stand for.

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"strconv"
 	"sync"
 	"time"
 
@@ -39,7 +38,7 @@ type Config struct {
 	OnEvent   func(detailType, detail string)
 	OnRefused func(provider string, event []byte)
 	// Console makes the handler for /console/. Default: none.
-	Console func(*Server) http.Handler
+	Console func(*Server) (http.Handler, error)
 }
 
 // A Server is a running local stack.
@@ -48,9 +47,10 @@ type Server struct {
 	URL, AWSURL string
 	Simulator   *thunderbittest.Simulator
 
-	cfg     Config
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	cfg       Config
+	functions map[string]lambda.Handler // by logical id
+	stop      context.CancelFunc
+	running   sync.WaitGroup
 }
 
 // Start returns once the stack is ready. Close it when done.
@@ -82,24 +82,31 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	}
 	s.URL, s.AWSURL = loopback.URL(public), loopback.URL(private)
 	transport := s.observeEvents(emulator.Shared())
-	env := function.Env{AWS: emulator.Config(s.AWSURL, transport), HTTP: http.DefaultClient, Now: cfg.Now, After: time.After}
+	env := function.Env{AWS: emulator.Config(s.AWSURL, transport), HTTP: function.Web, Now: cfg.Now, After: time.After}
 	parameters := map[string]string{"PublicUrl": s.URL, "ThunderbitBaseUrl": cmp.Or(cfg.ThunderbitURL, s.AWSURL+simulatorPath)}
 	if s.Deployment, err = Deploy(ctx, env.AWS, parameters, cfg.Simulator.APIKey); err != nil {
 		return nil, err
 	}
-	functions := map[string]lambda.Handler{}
+	s.functions = map[string]lambda.Handler{}
 	for _, id := range s.Template.Resources("AWS::Serverless::Function") {
-		if functions[id], err = s.function(id, env); err != nil {
+		if s.functions[id], err = s.function(id, env); err != nil {
 			return nil, err
 		}
 	}
 
+	var console http.Handler
+	if cfg.Console != nil {
+		if console, err = cfg.Console(s); err != nil {
+			return nil, err
+		}
+	}
 	s.serve(ctx, private, s.awsHandler(transport))
-	s.serve(ctx, public, s.publicHandler(functions))
-	s.running.Go(func() { s.schedule(ctx, functions[Sweeper]) })
-	workers, _ := strconv.Atoi(s.Template.Values["WorkerConcurrency"])
-	for range workers {
-		s.running.Go(func() { s.poll(ctx, env.AWS, functions[Worker]) })
+	s.serve(ctx, public, s.publicHandler(console))
+	s.running.Go(func() { s.schedule(ctx, s.functions[Sweeper]) })
+	for _, source := range s.Template.EventSources() {
+		for range source.Concurrency {
+			s.running.Go(func() { s.poll(ctx, source) })
+		}
 	}
 	return s, nil
 }
@@ -111,18 +118,18 @@ func (s *Server) Close() {
 	s.running.Wait()
 }
 
-func (s *Server) publicHandler(functions map[string]lambda.Handler) http.Handler {
+func (s *Server) publicHandler(console http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 	for name, id := range s.Receivers {
-		mux.Handle("POST /webhooks/"+name, gateway.Handler(functions[id], func(event []byte) {
+		mux.Handle("POST /webhooks/"+name, gateway.Handler(s.functions[id], func(event []byte) {
 			if s.cfg.OnRefused != nil {
 				s.cfg.OnRefused(name, event)
 			}
 		}))
 	}
-	if s.cfg.Console != nil {
-		mux.Handle("/console/", s.cfg.Console(s))
+	if console != nil {
+		mux.Handle("/console/", console)
 		mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
 	}
 	return mux

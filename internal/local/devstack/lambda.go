@@ -5,18 +5,22 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"io"
 	"log/slog"
+	"net/http"
 	"runtime/debug"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-lambda-go/lambdacontext"
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/scrapehook/scrapehook/internal/aws/function"
+	"github.com/scrapehook/scrapehook/internal/local/template"
 )
 
 // pollPause is between empty polls. Kumo's long poll would sleep through the end of a delay.
@@ -69,29 +73,60 @@ func (s *Server) schedule(ctx context.Context, sweeper lambda.Handler) {
 	}
 }
 
-// poll is the worker's event source.
-func (s *Server) poll(ctx context.Context, cfg aws.Config, worker lambda.Handler) {
-	client, queue := sqs.NewFromConfig(cfg), new(s.Template.Values["Queue"])
+// poll is one of the pollers of an event source.
+func (s *Server) poll(ctx context.Context, source template.EventSource) {
+	client, queue := sqs.NewFromConfig(s.AWS), new(s.Template.Values[source.Queue])
 	for ctx.Err() == nil {
 		out, err := client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
-			QueueUrl: queue, MaxNumberOfMessages: 1,
+			QueueUrl: queue, MaxNumberOfMessages: int32(source.BatchSize),
 			MessageSystemAttributeNames: []types.MessageSystemAttributeName{types.MessageSystemAttributeNameAll},
 		})
 		if err != nil || len(out.Messages) == 0 {
 			time.Sleep(pollPause)
 			continue
 		}
-		m := out.Messages[0]
-		if Deliver(ctx, worker, events.SQSMessage{MessageId: *m.MessageId, ReceiptHandle: *m.ReceiptHandle, Body: *m.Body, Attributes: m.Attributes}) {
-			_, _ = client.DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: queue, ReceiptHandle: m.ReceiptHandle}) // a repeat is harmless
+		var batch []events.SQSMessage
+		for _, m := range out.Messages {
+			batch = append(batch, events.SQSMessage{MessageId: *m.MessageId, ReceiptHandle: *m.ReceiptHandle, Body: *m.Body, Attributes: m.Attributes})
+		}
+		for _, m := range Deliver(ctx, s.functions[source.Function], batch) {
+			_, _ = client.DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: queue, ReceiptHandle: &m.ReceiptHandle}) // a repeat is harmless
 		}
 	}
 }
 
-// Deliver hands the worker a message, and reports whether Lambda would delete it.
-func Deliver(ctx context.Context, worker lambda.Handler, m events.SQSMessage) bool {
-	event, _ := json.Marshal(events.SQSEvent{Records: []events.SQSMessage{m}}) // plain fields always encode
+// Deliver hands a function its messages, and returns those that Lambda would delete.
+func Deliver(ctx context.Context, function lambda.Handler, batch []events.SQSMessage) []events.SQSMessage {
+	event, _ := json.Marshal(events.SQSEvent{Records: batch}) // plain fields always encode
 	var response events.SQSEventResponse
-	out, err := worker.Invoke(ctx, event)
-	return err == nil && json.Unmarshal(out, &response) == nil && len(response.BatchItemFailures) == 0
+	if out, err := function.Invoke(ctx, event); err != nil || json.Unmarshal(out, &response) != nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(batch), func(m events.SQSMessage) bool {
+		return slices.Contains(response.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: m.MessageId})
+	})
+}
+
+// invoke is Lambda's own API.
+func (s *Server) invoke(w http.ResponseWriter, r *http.Request) {
+	const maxEventBytes = 6 << 20
+	name := strings.TrimSuffix(r.URL.Path, "/invocations")
+	handler := s.functions[name[strings.LastIndexAny(name, ":/")+1:]]
+	event, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxEventBytes))
+	switch {
+	case handler == nil:
+		w.Header().Set("X-Amzn-Errortype", "ResourceNotFoundException")
+		http.Error(w, `{"Message":"the local stack only invokes its own functions"}`, http.StatusNotFound)
+		return
+	case err != nil:
+		w.Header().Set("X-Amzn-Errortype", "RequestTooLargeException")
+		http.Error(w, `{"message":"an event is at most 6 MB"}`, http.StatusRequestEntityTooLarge)
+		return
+	}
+	reply, err := handler.Invoke(context.WithoutCancel(r.Context()), event)
+	if err != nil {
+		w.Header().Set("X-Amz-Function-Error", "Unhandled")
+		reply, _ = json.Marshal(map[string]string{"errorMessage": err.Error()}) // plain fields always encode
+	}
+	_, _ = w.Write(reply) // fails only if the caller has gone
 }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/scrapehook/scrapehook/internal/local/gateway"
 	"github.com/scrapehook/scrapehook/internal/local/sample"
-	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
 )
 
 var update = flag.Bool("update", false, "write the files in events/")
@@ -51,7 +51,7 @@ func TestEventFilesAreCurrent(t *testing.T) {
 
 func eventFiles(t *testing.T) map[string]any {
 	signed := func(s sample.Sample, contentType, secret string, age time.Duration) any {
-		p, err := provider.Named(s.Provider)
+		p, err := providers.Named(s.Provider)
 		if err != nil {
 			t.Fatal(err)
 		}

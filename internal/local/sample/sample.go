@@ -8,12 +8,19 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
 )
 
 // Secrets holds the local stack's signing secret for each provider.
-var Secrets = map[string]string{"thunderbit": "whsec_local_thunderbit", "extentapi": "local_extentapi"}
+var Secrets = func() map[string]string {
+	secrets := map[string]string{}
+	for _, p := range providers.All {
+		secrets[p.Name] = p.SigningSecret.Prefix + "local_" + p.Name
+	}
+	return secrets
+}()
 
 // At is when every sample says that it was sent.
 var At = time.Date(2026, 4, 26, 10, 5, 23, 0, time.UTC)
@@ -52,6 +59,9 @@ func Find(provider, name string) (Sample, error) {
 		} else if s.Provider == provider {
 			names = append(names, s.Name)
 		}
+	}
+	if names == nil {
+		return Sample{}, fmt.Errorf("%s has no samples: give a file", provider)
 	}
 	return Sample{}, fmt.Errorf("%s has no sample %q: use one of %s", provider, name, strings.Join(names, ", "))
 }

@@ -78,6 +78,27 @@ func (t *Template) Environment(function string) map[string]string {
 	return env
 }
 
+// An EventSource feeds a function from a queue. Both are named by logical id.
+type EventSource struct {
+	Function, Queue        string
+	BatchSize, Concurrency int
+}
+
+// EventSources lists them all.
+func (t *Template) EventSources() (sources []EventSource) {
+	number := func(path string) int {
+		n, _ := strconv.ParseFloat(t.String(path), 64)
+		return int(n)
+	}
+	for _, id := range t.Resources("AWS::Serverless::Function") {
+		path := "Resources." + id + ".Properties.Events.Messages.Properties"
+		if queue, ok := strings.CutSuffix(t.node(path+".Queue").Value, ".Arn"); ok {
+			sources = append(sources, EventSource{id, queue, number(path + ".BatchSize"), number(path + ".ScalingConfig.MaximumConcurrency")})
+		}
+	}
+	return sources
+}
+
 // Outputs returns the stack's outputs.
 func (t *Template) Outputs() map[string]string {
 	outputs := map[string]string{}

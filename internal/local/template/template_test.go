@@ -20,14 +20,14 @@ func TestLimitsFitEachOther(t *testing.T) {
 		}
 		return n
 	}
-	timeout := number("WorkerFunction.Timeout")
+	timeout := number("FetcherFunction.Timeout")
 	for rule, holds := range map[string]bool{
-		"the lease outlasts the worker":      ledger.Lease > time.Duration(timeout)*time.Second,
-		"visibility is six timeouts":         number("Queue.VisibilityTimeout") >= 6*timeout,
-		"dead letters outlive the queue's":   number("DeadLetterQueue.MessageRetentionPeriod") > number("Queue.MessageRetentionPeriod"),
-		"the largest result fits the disk":   number("WorkerFunction.EphemeralStorage.Size") > number("WorkerFunction.Environment.Variables.MAX_RESULT_MIB")+64,
-		"a worker takes a message at a time": number("WorkerFunction.Events.Messages.Properties.BatchSize") == 1,
-		"a failed message is not deleted":    strings.Contains(scrapehook.Template, "FunctionResponseTypes: [ReportBatchItemFailures]"),
+		"the lease outlasts the worker":       ledger.Lease > time.Duration(timeout)*time.Second,
+		"visibility is six timeouts":          min(number("Queue.VisibilityTimeout"), number("FetchQueue.VisibilityTimeout")) >= 6*timeout && timeout >= number("WorkerFunction.Timeout"),
+		"dead letters outlive the queue's":    number("DeadLetterQueue.MessageRetentionPeriod") > number("Queue.MessageRetentionPeriod"),
+		"the largest result fits the disk":    number("FetcherFunction.EphemeralStorage.Size") > number("FetcherFunction.Environment.Variables.MAX_RESULT_MIB")+64,
+		"a fetcher takes a message at a time": number("FetcherFunction.Events.Messages.Properties.BatchSize") == 1,
+		"a failed message is not deleted":     strings.Count(scrapehook.Template, "FunctionResponseTypes: [ReportBatchItemFailures]") == strings.Count(scrapehook.Template, "Type: SQS"),
 	} {
 		if !holds {
 			t.Errorf("no longer true: %s", rule)
@@ -61,6 +61,24 @@ func TestRetentionAddsItsLifecycleRules(t *testing.T) {
 		}
 		if err != nil || got != want {
 			t.Errorf("for %s days: %q, %v", days, got, err)
+		}
+	}
+}
+
+func TestEveryQueueThatAFunctionReadsHasAnAlarmOnItsAge(t *testing.T) {
+	template, watched := Load(), map[string]bool{}
+	for _, id := range template.Resources("AWS::CloudWatch::Alarm") {
+		var alarm struct {
+			MetricName string
+			Dimensions []struct{ Value string }
+		}
+		if template.Decode("Resources."+id+".Properties", &alarm) == nil && alarm.MetricName == "ApproximateAgeOfOldestMessage" {
+			watched[strings.TrimSuffix(alarm.Dimensions[0].Value, ".QueueName")] = true
+		}
+	}
+	for _, source := range template.EventSources() {
+		if !watched[source.Queue] {
+			t.Errorf("%s could go unread, unseen", source.Queue)
 		}
 	}
 }

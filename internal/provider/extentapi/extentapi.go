@@ -1,4 +1,5 @@
-package provider
+// Package extentapi is the provider that sends the result itself, and may report each failed attempt before it.
+package extentapi
 
 import (
 	"cmp"
@@ -9,32 +10,45 @@ import (
 	"time"
 
 	"github.com/scrapehook/scrapehook/internal/loose"
+	"github.com/scrapehook/scrapehook/internal/provider"
 	"github.com/scrapehook/scrapehook/pkg/extentapi"
 	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
-// ExtentAPI sends the result itself, and may report each failed attempt before it.
-var ExtentAPI = Provider{
+// Provider is ExtentAPI.
+var Provider = provider.Provider{
 	Name:          "extentapi",
+	Title:         "ExtentAPI",
 	Scheme:        extentapi.Scheme(),
 	VersionHeader: extentapi.VersionHeader,
 	Version:       extentapi.Version,
-	Read:          readExtentAPI,
-	identify:      identifyExtentAPI,
+	URLOutput:     "ExtentApiWebhookUrl",
+	SigningSecret: provider.Secret{Name: "extentapi-secret", Output: "ExtentApiSecretArn"},
+	Backend:       backend{},
 }
 
-func identifyExtentAPI(body []byte) (identity, error) {
+type backend struct{}
+
+func (backend) DetailType(status string) string {
+	return map[extentapi.Status]string{
+		extentapi.StatusDone: result.JobCompleted, extentapi.StatusDead: result.JobFailed, extentapi.StatusFailed: result.JobAttemptFailed,
+	}[extentapi.Status(status)]
+}
+
+func (backend) Identity(body []byte) (provider.Identity, error) {
 	fields, err := loose.Parse(body)
 	if err != nil {
-		return identity{}, err
+		return provider.Identity{}, err
 	}
-	status := extentStatus(fields)
-	id := identity{loose.TakeOrZero[string](fields, "extractionId"), string(status), loose.TakeOrZero[string](fields, "type"), string(status)}
+	status := readStatus(fields)
+	id := provider.Identity{
+		JobID: loose.TakeOrZero[string](fields, "extractionId"), JobType: loose.TakeOrZero[string](fields, "type"), Delivery: string(status), Status: string(status),
+	}
 	switch {
-	case id.jobID == "":
+	case id.JobID == "":
 		return id, errors.New("no extractionId")
-	case !extentapi.Type(id.jobType).Valid():
-		return id, fmt.Errorf("unknown type %.40q", id.jobType)
+	case !extentapi.Type(id.JobType).Valid():
+		return id, fmt.Errorf("unknown type %.40q", id.JobType)
 	case status == extentapi.StatusDone || status == extentapi.StatusDead:
 		return id, nil
 	case status != extentapi.StatusFailed:
@@ -44,18 +58,17 @@ func identifyExtentAPI(body []byte) (identity, error) {
 	if attempts == nil {
 		return id, errors.New("a failure with no count of attempts")
 	}
-	id.delivery = fmt.Sprintf("failed-%d", *attempts)
+	id.Delivery = fmt.Sprintf("failed-%d", *attempts)
 	return id, nil
 }
 
-func readExtentAPI(body []byte) Report {
+func (backend) Report(body []byte) provider.Report {
 	fields, _ := loose.Parse(body) // it has been identified, so it parses
-	status, url := extentStatus(fields), loose.Take[string](fields, "url")
-	report := Report{Event: result.Event{URL: loose.Value(url)}}
+	status, url := readStatus(fields), loose.Take[string](fields, "url")
+	report := provider.Report{Event: result.Event{URL: loose.Value(url)}}
 	if status == extentapi.StatusDone {
 		delete(fields, "extractionId")
 		delete(fields, "type")
-		report.DetailType = result.JobCompleted
 		report.Row = &result.Row{
 			CompletedAt: loose.TakeOrZero[time.Time](fields, "deliveredAt"),
 			URL:         url,
@@ -64,10 +77,6 @@ func readExtentAPI(body []byte) Report {
 			Extra:       fields,
 		}
 		return report
-	}
-	report.DetailType = result.JobFailed
-	if status == extentapi.StatusFailed {
-		report.DetailType = result.JobAttemptFailed
 	}
 	report.Event.Attempts = loose.Value(loose.TakeCount(fields, "attempts"))
 	report.Event.NextRetryAt = loose.TakeOrZero[time.Time](fields, "nextRetryAt")
@@ -78,6 +87,6 @@ func readExtentAPI(body []byte) Report {
 	return report
 }
 
-func extentStatus(fields loose.Object) extentapi.Status {
+func readStatus(fields loose.Object) extentapi.Status {
 	return extentapi.Status(strings.ToLower(loose.TakeOrZero[string](fields, "status")))
 }

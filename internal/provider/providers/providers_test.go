@@ -1,4 +1,4 @@
-package provider_test
+package providers_test
 
 import (
 	"bytes"
@@ -11,11 +11,13 @@ import (
 	"github.com/scrapehook/scrapehook/internal/local/sample"
 	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/provider/extentapi"
+	"github.com/scrapehook/scrapehook/internal/provider/thunderbit"
 )
 
-func FuzzThunderbitPayload(f *testing.F) { fuzzPayload(f, provider.Thunderbit) }
+func FuzzThunderbitPayload(f *testing.F) { fuzzPayload(f, thunderbit.Provider) }
 
-func FuzzExtentAPIPayload(f *testing.F) { fuzzPayload(f, provider.ExtentAPI) }
+func FuzzExtentAPIPayload(f *testing.F) { fuzzPayload(f, extentapi.Provider) }
 
 // fuzzPayload insists that any authentic body can be stored, and that what is read from it can be written.
 func fuzzPayload(f *testing.F, p provider.Provider) {
@@ -32,7 +34,7 @@ func fuzzPayload(f *testing.F, p provider.Provider) {
 		if d.Problem != nil || p.Fetched() {
 			return
 		}
-		report := p.Read(body)
+		report := p.Backend.(provider.Reporter).Report(body)
 		if written, err := loose.Marshal(report); err != nil || !json.Valid(written) || (report.Row == nil) == (report.Event.Error == nil) {
 			t.Errorf("cannot be written: %+v: %v", report, err)
 		}

@@ -12,37 +12,32 @@ import (
 	"github.com/scrapehook/scrapehook/internal/aws/metrics"
 	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/service/work"
 	"github.com/scrapehook/scrapehook/pkg/result"
-	"github.com/scrapehook/scrapehook/pkg/thunderbit"
 )
-
-// wrapUp is kept back from the function's timeout, to write down an attempt that ran out of time.
-const wrapUp = 20 * time.Second
 
 // An attempt is one worker's turn with one record.
 type attempt struct {
-	*worker
+	*Collector
 	provider provider.Provider
 	rec      ledger.Record // as it was claimed
+	memo     ledger.Memo   // for the next attempt
+	visit    *work.Visit   // if the provider is fetched from
 	body     []byte
 	log      *slog.Logger
 }
 
-// An ending is what an attempt has to write to its record, and then to the log.
-type ending struct {
+// An outcome is what an attempt has to write to its record, and then to the log.
+type outcome struct {
 	apply   func(*ledger.Record)
 	level   slog.Level
 	message string
 	attrs   []slog.Attr
 }
 
-func (a *attempt) run(ctx context.Context) ending {
-	workCtx := ctx
-	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) > 2*wrapUp {
-		var cancel context.CancelFunc
-		workCtx, cancel = context.WithDeadline(ctx, deadline.Add(-wrapUp))
-		defer cancel()
-	}
+func (a *attempt) run(ctx context.Context) outcome {
+	workCtx, cancel := work.WithTimeToWrapUp(ctx)
+	defer cancel()
 	end, err := a.try(workCtx)
 	if err == nil {
 		return end
@@ -53,29 +48,30 @@ func (a *attempt) run(ctx context.Context) ending {
 	return a.fail(ctx, err)
 }
 
-func (a *attempt) try(ctx context.Context) (_ ending, err error) {
+func (a *attempt) try(ctx context.Context) (_ outcome, err error) {
 	if loose.Value(a.rec.Tries).Crashes >= maxCrashes {
-		return ending{}, errKeepsCrashing
+		return outcome{}, errKeepsCrashing
 	}
 	if a.body, err = a.archive.Body(ctx, a.rec); err != nil {
-		return ending{}, err
+		return outcome{}, err
 	}
 	if a.rec.Delivery == ledger.Unreadable {
 		return a.readAgain(ctx)
 	}
-	detailType, event, err := a.collect(ctx)
+	event, err := a.collect(ctx)
 	if err != nil {
-		return ending{}, err
+		return outcome{}, err
+	}
+	event = a.fillEvent(event, false)
+	detailType := a.provider.DetailType(event.Status)
+	detail, err := a.bus.Publish(ctx, detailType, event)
+	if err != nil {
+		return outcome{}, err
 	}
 	if a.retention > 0 && a.rec.BodyKey != "" {
 		if err := a.archive.LetExpire(ctx, a.rec.BodyKey); err != nil {
-			return ending{}, err
+			return outcome{}, err
 		}
-	}
-	event = a.address(event, false)
-	detail, err := a.bus.Publish(ctx, detailType, event)
-	if err != nil {
-		return ending{}, err
 	}
 
 	now := a.now()
@@ -83,32 +79,26 @@ func (a *attempt) try(ctx context.Context) (_ ending, err error) {
 	if event.Recovered {
 		metric = metrics.Recovered.Count(now)
 	}
-	return ending{
+	return outcome{
 		func(r *ledger.Record) { r.Deliver(detailType, event, detail, a.retention, now) },
 		slog.LevelInfo, "delivered", []slog.Attr{slog.String("eventId", event.EventID), metric},
 	}, nil
 }
 
-var detailTypes = map[thunderbit.Status]string{
-	thunderbit.Completed: result.JobCompleted,
-	thunderbit.Failed:    result.JobFailed,
-	thunderbit.Cancelled: result.JobCancelled,
-}
-
 // collect stores the record's result, if it has one, and returns the event for it.
-func (a *attempt) collect(ctx context.Context) (detailType string, _ result.Event, _ error) {
+func (a *attempt) collect(ctx context.Context) (result.Event, error) {
 	if a.provider.Fetched() {
 		stored, err := a.store(ctx, a.fetch)
-		return detailTypes[thunderbit.Status(stored.Status)], withFile(result.Event{Recovered: !a.rec.Notified}, stored), err
+		return withFile(result.Event{Recovered: !a.rec.Notified}, stored), err
 	}
-	report := a.provider.Read(a.body)
+	report := a.provider.Backend.(provider.Reporter).Report(a.body)
 	if report.Row == nil {
-		return report.DetailType, report.Event, nil
+		return report.Event, nil
 	}
 	stored, err := a.store(ctx, func(_ context.Context, spool *archive.Spool) (archive.Tally, error) {
 		return archive.Tally{Status: a.rec.Status, Total: 1, Rows: 1, Succeeded: 1}, spool.Add(a.stamp(*report.Row))
 	})
-	return report.DetailType, withFile(report.Event, stored), err
+	return withFile(report.Event, stored), err
 }
 
 // store writes the result file with the rows that fill provides, unless an earlier attempt has.
@@ -133,15 +123,15 @@ func (a *attempt) store(ctx context.Context, fill func(context.Context, *archive
 
 // readAgain gives a body that was not understood to today's parser. If that can
 // place it, it gets a record of its own, which the sweeper will find.
-func (a *attempt) readAgain(ctx context.Context) (ending, error) {
+func (a *attempt) readAgain(ctx context.Context) (outcome, error) {
 	d := a.provider.Identify(a.body)
 	if d.Problem != nil {
-		return ending{}, &failure{kind: hopeless, code: d.Problem.Code, err: errors.New(d.Problem.Message)}
+		return outcome{}, provider.Failf(provider.Permanent, d.Problem.Code, "%s", d.Problem.Message)
 	}
 	d.Run, d.Body, d.BodyKey = a.rec.Run, a.rec.Body, a.rec.BodyKey
 	now := a.now()
-	_, _, err := a.ledger.Update(ctx, ledger.Absent(d.Key), func(r *ledger.Record) bool { return r.Receive(d, now) })
-	return ending{
+	_, _, err := a.ledger.Jobs.Update(ctx, ledger.Absent(d.Key), func(r *ledger.Record) bool { return r.Receive(d, now) })
+	return outcome{
 		func(r *ledger.Record) { r.Supersede(d.Key, now) },
 		slog.LevelInfo, "understood", []slog.Attr{slog.String("as", d.JobID)},
 	}, err
@@ -149,35 +139,36 @@ func (a *attempt) readAgain(ctx context.Context) (ending, error) {
 
 // fail ends an attempt as the retry policy says. A job is parked only once its
 // Job Parked event is out, so that nobody waits for it for ever.
-func (a *attempt) fail(ctx context.Context, err error) ending {
-	now, f := a.now(), classify(err)
-	cause := result.Error{Code: f.code, Message: loose.Cut(f.Error(), 500)}
-	tries, due, giveUp := f.next(a.rec, now)
+func (a *attempt) fail(ctx context.Context, err error) outcome {
+	now, f := a.now(), provider.Classify(err)
+	cause := f.Cause()
+	tries, due, giveUp := afterFailure(a.rec, f, now)
+	tries.Memo = a.memo.String()
 	attrs := []slog.Attr{slog.String("code", cause.Code), slog.String("error", cause.Message)}
 
 	if giveUp {
-		event := a.address(result.Event{Error: &cause}, true)
+		event := a.fillEvent(result.Event{Error: &cause}, true)
 		if a.rec.Delivery == ledger.Unreadable {
 			event.JobID = cmp.Or(a.provider.JobID(a.body), event.JobID)
 		}
 		if _, err = a.bus.Publish(ctx, result.JobParked, event); err == nil {
-			return ending{func(r *ledger.Record) { r.Park(cause, now) }, slog.LevelError, "parked", append(attrs, metrics.Parked.Count(now))}
+			return outcome{func(r *ledger.Record) { r.Park(cause, now) }, slog.LevelError, "parked", append(attrs, metrics.Parked.Count(now))}
 		}
 		attrs = append(attrs, slog.Any("cannotPark", err))
 	}
 
 	level := slog.LevelWarn
 	switch {
-	case f.kind == needsOwner:
+	case f.Kind == provider.NeedsOwner:
 		attrs = append(attrs, metrics.APIKeyRefused.Count(now))
-	case f.kind == limited || f.code == result.ParkedStillRunning:
+	case f.Kind == provider.Limited || f.Code == result.ParkedStillRunning:
 		level = slog.LevelInfo
 	}
-	return ending{func(r *ledger.Record) { r.Release(cause, tries, due, now) }, level, "will try again", append(attrs, slog.Time("dueAt", due))}
+	return outcome{func(r *ledger.Record) { r.Release(cause, tries, due, now) }, level, "will try again", append(attrs, slog.Time("dueAt", due))}
 }
 
-// address adds what every event says of its record.
-func (a *attempt) address(e result.Event, parked bool) result.Event {
+// fillEvent adds what every event says of its record.
+func (a *attempt) fillEvent(e result.Event, parked bool) result.Event {
 	e.Version, e.EventID = result.Version, a.rec.EventID(parked)
 	e.Provider, e.JobID, e.JobType, e.Run = a.rec.Provider, a.rec.JobID, a.rec.JobType, a.rec.Run
 	e.Status, e.ReceivedAt = cmp.Or(e.Status, a.rec.Status), a.rec.ReceivedAt.UTC().Truncate(time.Millisecond)

@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/scrapehook/scrapehook/internal/aws/apigateway"
 	"github.com/scrapehook/scrapehook/internal/aws/metrics"
+	"github.com/scrapehook/scrapehook/internal/provider"
 	"github.com/scrapehook/scrapehook/pkg/signature"
 )
 
@@ -33,13 +35,16 @@ func acknowledge(status string, level slog.Level, attrs []slog.Attr) answer {
 	return answer{http.StatusOK, "status", status, level, status, attrs}
 }
 
-func (r *receiver) refusal(req *Request, header http.Header, err error, now time.Time) answer {
+func (r *receiver) refusal(req *apigateway.Request, header http.Header, err error, now time.Time) answer {
 	status, cause := http.StatusUnauthorized, signature.Cause(err)
 	switch {
 	case errors.Is(err, errNotBase64):
 		status, cause = http.StatusBadRequest, "bad_base64"
 	case errors.Is(err, signature.ErrNoSecret):
 		status = http.StatusServiceUnavailable
+	}
+	if header.Get(provider.ProbeHeader) != "" {
+		return answer{status, "error", cause, slog.LevelInfo, "probed", nil}
 	}
 	attrs := []slog.Attr{slog.String("cause", cause), slog.Any("error", err), metrics.Refused.Count(now)}
 	if skew, ok := r.provider.Scheme.Skew(header, req.ArrivedAt(now)); ok {

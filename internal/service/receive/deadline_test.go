@@ -15,7 +15,7 @@ import (
 	"github.com/scrapehook/scrapehook/internal/local/emulator"
 	"github.com/scrapehook/scrapehook/internal/local/gateway"
 	"github.com/scrapehook/scrapehook/internal/local/template"
-	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/provider/thunderbit"
 	"github.com/scrapehook/scrapehook/internal/service/receive"
 )
 
@@ -35,13 +35,13 @@ func TestWhateverHangsTheAnswerComesWithinFiveSeconds(t *testing.T) {
 			handler, err := receive.New(&function.Env{
 				Getenv: func(name string) string { return strings.ToLower(variables[name]) },
 				AWS:    emulator.Config("http://127.0.0.1:1", aws), Log: slog.New(slog.DiscardHandler), Now: time.Now,
-			}, provider.Thunderbit)
+			}, thunderbit.Provider)
 			if err != nil {
 				t.Fatal(err)
 			}
 			body := []byte(`{"id":"1","jobType":"batch_distill","status":"COMPLETED"}` + strings.Repeat(" ", 5000))
 			r, start := httptest.NewRequest(http.MethodPost, "/", nil), time.Now()
-			r.Header = provider.Thunderbit.Sign(body, start, "secret")
+			r.Header = thunderbit.Provider.Sign(body, start, "secret")
 			event, _ := json.Marshal(gateway.Event(r, body, start))
 
 			out, err := handler.Invoke(t.Context(), event)

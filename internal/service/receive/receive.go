@@ -11,6 +11,7 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda"
 
+	"github.com/scrapehook/scrapehook/internal/aws/apigateway"
 	"github.com/scrapehook/scrapehook/internal/aws/archive"
 	"github.com/scrapehook/scrapehook/internal/aws/function"
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
@@ -32,9 +33,10 @@ type receiver struct {
 	secret   *secrets.Cache
 	archive  *archive.Archive
 	ledger   *ledger.Ledger
-	queue    *queue.Queue
-	log      *slog.Logger
-	now      func() time.Time
+	// wakes is the queue of the function that collects its deliveries. Track messages go to the quick one.
+	wakes, tracks *queue.Queue
+	log           *slog.Logger
+	now           func() time.Time
 }
 
 // New returns the handler for one provider's route.
@@ -46,16 +48,19 @@ func New(env *function.Env, p provider.Provider) (lambda.Handler, error) {
 		secret:   secrets.New(env.AWS, env.String("SIGNING_SECRET_ARN")).Cached(env.Duration("ROTATION_OVERLAP_HOURS", time.Hour), log),
 		archive:  archive.New(env.AWS, env.String("BUCKET_NAME")),
 		ledger:   ledger.New(env.AWS, env.String("TABLE_NAME")),
-		queue:    queue.New(env.AWS, env.String("QUEUE_URL")),
+		tracks:   queue.New(env.AWS, env.String("QUEUE_URL")),
 		log:      log,
 		now:      env.Now,
+	}
+	if r.wakes = r.tracks; p.Fetched() {
+		r.wakes = queue.New(env.AWS, env.String("FETCH_QUEUE_URL"))
 	}
 	return r, env.Err()
 }
 
 // Invoke handles one API Gateway event.
 func (r *receiver) Invoke(ctx context.Context, event []byte) ([]byte, error) {
-	req, err := ParseRequest(event)
+	req, err := apigateway.ParseRequest(event)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +71,7 @@ func (r *receiver) Invoke(ctx context.Context, event []byte) ([]byte, error) {
 	return a.encode(), nil
 }
 
-func (r *receiver) handle(ctx context.Context, req *Request) answer {
+func (r *receiver) handle(ctx context.Context, req *apigateway.Request) answer {
 	storeCtx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	now, header := r.now(), req.Header()
@@ -86,14 +91,14 @@ func (r *receiver) handle(ctx context.Context, req *Request) answer {
 		// Thunderbit's retries end within seconds. A track message outlasts the outage.
 		if r.provider.Fetched() && d.Problem == nil {
 			track := queue.Track{Provider: d.Provider, JobType: d.JobType, ID: d.JobID, Run: d.Run, CheckAfterSeconds: new(0.0)}
-			err = errors.Join(err, r.send(ctx, queue.Message{Track: &track}))
+			err = errors.Join(err, send(ctx, r.tracks, queue.Message{Track: &track}))
 		}
 		return answer{http.StatusServiceUnavailable, "error", "unavailable", slog.LevelError, "cannot store", append(about, slog.Any("error", err))}
 	}
 
 	// A duplicate wakes the worker too, since the first copy may have died after its put.
 	if rec.Due(now) {
-		if err := r.send(ctx, queue.Message{Wake: &rec.Key}); err != nil {
+		if err := send(ctx, r.wakes, queue.Message{Wake: &rec.Key}); err != nil {
 			about = append(about, slog.Any("leftToSweeper", err))
 		}
 	}
@@ -128,9 +133,9 @@ func (r *receiver) verify(ctx context.Context, header http.Header, body []byte, 
 }
 
 // label takes the run from the unsigned parts of the request, and returns the log fields for the delivery.
-func (r *receiver) label(d *ledger.Delivery, req *Request, header http.Header) []slog.Attr {
+func (r *receiver) label(d *ledger.Delivery, req *apigateway.Request, header http.Header) []slog.Attr {
 	about := append(make([]slog.Attr, 0, 8), slog.String("jobId", d.JobID), slog.String("delivery", d.Delivery))
-	d.Run = req.run()
+	d.Run = req.Param("run")
 	if err := ledger.CheckRun(d.Run); err != nil {
 		d.Run, about = "", append(about, slog.Any("ignored", err))
 	}
@@ -145,11 +150,11 @@ func (r *receiver) store(ctx context.Context, d ledger.Delivery, now time.Time) 
 	if err := r.archive.Offload(ctx, &d); err != nil {
 		return rec, false, err
 	}
-	return r.ledger.Update(ctx, ledger.Absent(d.Key), func(rec *ledger.Record) bool { return rec.Receive(d, now) })
+	return r.ledger.Jobs.Update(ctx, ledger.Absent(d.Key), func(rec *ledger.Record) bool { return rec.Receive(d, now) })
 }
 
-func (r *receiver) send(ctx context.Context, m queue.Message) error {
+func send(ctx context.Context, q *queue.Queue, m queue.Message) error {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	return r.queue.Send(ctx, m)
+	return q.Send(ctx, m)
 }

@@ -1,4 +1,4 @@
-// Package sweep is the one retry mechanism. It wakes the worker for every
+// Package sweep is the one retry mechanism. It wakes a worker for every
 // record that falls due, whatever became of earlier messages.
 package sweep
 
@@ -15,23 +15,20 @@ import (
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/aws/metrics"
 	"github.com/scrapehook/scrapehook/internal/aws/queue"
-	"github.com/scrapehook/scrapehook/internal/provider"
-	"github.com/scrapehook/scrapehook/pkg/result"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
+	"github.com/scrapehook/scrapehook/internal/service/work"
 )
 
 const (
-	// maxWakes bounds a sweep, for each provider.
-	maxWakes = 1000
-	// maxLimitedWakes applies under a rate limit, where most wake-ups would come to
-	// nothing and stand in the other provider's way. It covers a minute of the Pro plan.
-	maxLimitedWakes = 120
+	// maxRead bounds the open records that a sweep looks at in each lane.
+	maxRead = 10_000
 	// maxParked is where counting stops. The alarm only needs to know of one.
 	maxParked = 100
 )
 
 type sweeper struct {
 	ledger *ledger.Ledger
-	queue  *queue.Queue
+	queues map[bool]*queue.Queue // by whether their work is slow
 	every  time.Duration
 	log    *slog.Logger
 	now    func() time.Time
@@ -41,21 +38,12 @@ type sweeper struct {
 func New(env *function.Env, every time.Duration) (lambda.Handler, error) {
 	s := &sweeper{
 		ledger: ledger.New(env.AWS, env.String("TABLE_NAME")),
-		queue:  queue.New(env.AWS, env.String("QUEUE_URL")),
+		queues: map[bool]*queue.Queue{false: queue.New(env.AWS, env.String("QUEUE_URL")), true: queue.New(env.AWS, env.String("FETCH_QUEUE_URL"))},
 		every:  every,
 		log:    env.Log,
 		now:    env.Now,
 	}
 	return s, env.Err()
-}
-
-// Invoke sweeps once, whatever the event.
-func (s *sweeper) Invoke(ctx context.Context, _ []byte) ([]byte, error) {
-	r, err := s.sweep(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(r)
 }
 
 // A report is what a sweep found.
@@ -65,56 +53,67 @@ type report struct {
 	Parked            int `json:"parked"`
 }
 
-// sweep publishes its metrics only if it all went well, so a broken sweeper sets off the alarm for a silent one.
-func (s *sweeper) sweep(ctx context.Context) (r report, err error) {
-	for _, p := range provider.All {
-		err = errors.Join(err, s.wake(ctx, p, &r))
-	}
-	parked, listErr := s.ledger.List(ctx, ledger.Filter{Providers: provider.Names(), State: ledger.Parked}, maxParked)
-	r.Parked = len(parked)
-
+// Invoke sweeps once. An event of {"probe":ID}, from `scrapehook doctor`, also has it send that probe to each queue.
+func (s *sweeper) Invoke(ctx context.Context, event []byte) ([]byte, error) {
+	var asked queue.Message
+	_ = json.Unmarshal(event, &asked) // any other event is a tick of the schedule
+	r, err := s.sweep(ctx)
 	log, now := s.log.With(function.RequestID(ctx)), s.now()
-	if err = errors.Join(err, listErr); err != nil {
+	switch {
+	case err != nil:
 		log.Error("sweep failed", "error", err)
-		return r, err
+	case asked.Probe != "":
+		for _, q := range s.queues {
+			_, countErr := q.Waiting(ctx)
+			err = errors.Join(err, countErr, q.Send(ctx, queue.Message{Probe: asked.Probe}))
+		}
+	default: // Only a scheduled sweep that went well has metrics, so a broken sweeper sets off the alarm for a silent one.
+		log.Info("swept", "woken", r.Woken, metrics.BacklogAge.Value(now, float64(r.BacklogAgeSeconds)))
+		log.Info("counted parked jobs", metrics.ParkedJobs.Value(now, float64(r.Parked)))
 	}
-	log.Info("swept", "woken", r.Woken, metrics.BacklogAge.Value(now, float64(r.BacklogAgeSeconds)))
-	log.Info("counted parked jobs", metrics.ParkedJobs.Value(now, float64(r.Parked)))
-	return r, nil
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(r)
 }
 
-// wake sends, oldest first, a wake-up for each record that falls due before the next sweep.
-func (s *sweeper) wake(ctx context.Context, p provider.Provider, r *report) error {
-	backlog, err := s.ledger.Backlog(ctx, p.Name, maxWakes)
+func (s *sweeper) sweep(ctx context.Context) (r report, err error) {
+	wakes := map[bool][]queue.Wake{}
+	for _, lane := range work.Lanes() {
+		due, laneErr := s.due(ctx, lane, &r)
+		wakes[lane.Slow], err = append(wakes[lane.Slow], due...), errors.Join(err, laneErr)
+	}
+	for _, slow := range []bool{false, true} {
+		err = errors.Join(err, s.wake(ctx, s.queues[slow], wakes[slow], &r))
+	}
+	parked, listErr := s.ledger.List(ctx, ledger.Filter{Providers: providers.Names(), State: ledger.Parked}, maxParked)
+	r.Parked = len(parked)
+	return r, errors.Join(err, listErr)
+}
+
+// due returns the wake-ups that a lane needs before the next sweep.
+func (s *sweeper) due(ctx context.Context, lane work.Lane, r *report) ([]queue.Wake, error) {
+	backlog, err := s.ledger.Backlog(ctx, lane.Name, maxRead)
 	if err != nil || len(backlog) == 0 {
-		return err
+		return nil, err
 	}
-	var notBefore time.Time
-	if p.Fetched() {
-		if notBefore, err = s.ledger.NotBefore(ctx, p.Name); err != nil {
-			return err
+	hold := ledger.Hold{Provider: lane.Name}
+	if lane.Slow {
+		if hold, err = s.ledger.Holds.Get(ctx, hold); err != nil {
+			return nil, err
 		}
 	}
-	now, limit := s.now(), maxWakes
-	if notBefore.After(now) {
-		limit = maxLimitedWakes
-	}
-	var wakes []queue.Wake
-	for _, rec := range backlog {
-		r.BacklogAgeSeconds = max(r.BacklogAgeSeconds, int(Waiting(rec, now).Seconds()))
-		if delay := max(rec.DueAt.Sub(now), notBefore.Sub(now)); delay < s.every && len(wakes) < limit {
-			wakes = append(wakes, queue.Wake{Key: rec.Key, Delay: delay})
-		}
-	}
-	r.Woken += len(wakes)
-	return s.queue.WakeAll(ctx, wakes)
+	_, longest, err := s.ledger.LongestWait(ctx, backlog, s.now())
+	r.BacklogAgeSeconds = max(r.BacklogAgeSeconds, int(longest.Seconds()))
+	return plan(backlog, hold, s.now(), s.every), err
 }
 
-// Waiting is how long an open record has been held up. A tracked job that is
-// still running at the provider is held up only once its poll is overdue.
-func Waiting(rec ledger.Summary, now time.Time) time.Duration {
-	if rec.Status == "" && (rec.Error == nil || rec.Error.Code == result.ParkedStillRunning) {
-		return max(now.Sub(rec.DueAt), 0)
+func (s *sweeper) wake(ctx context.Context, q *queue.Queue, wakes []queue.Wake, r *report) error {
+	if len(wakes) == 0 {
+		return nil
 	}
-	return now.Sub(rec.ReceivedAt)
+	waiting, err := q.Waiting(ctx) // if it cannot be counted, waking twice is better than not at all
+	wakes = notQueued(wakes, waiting)
+	r.Woken += len(wakes)
+	return errors.Join(err, q.WakeAll(ctx, wakes))
 }

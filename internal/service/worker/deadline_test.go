@@ -1,4 +1,4 @@
-package collect_test
+package worker_test
 
 import (
 	"context"
@@ -14,7 +14,7 @@ import (
 	"github.com/scrapehook/scrapehook/internal/aws/function"
 	"github.com/scrapehook/scrapehook/internal/local/emulator"
 	"github.com/scrapehook/scrapehook/internal/local/template"
-	"github.com/scrapehook/scrapehook/internal/service/collect"
+	"github.com/scrapehook/scrapehook/internal/service/worker"
 )
 
 // The clock is synctest's, which needs transports with no network behind them.
@@ -25,7 +25,7 @@ func TestASlowThunderbitIsWrittenDownBeforeTheTimeout(t *testing.T) {
 				if err := r.Context().Err(); err != nil {
 					return nil, err
 				}
-				return emulator.Reply(http.StatusOK, `{"SecretString":"key"}`), nil
+				return emulator.Reply(http.StatusOK, `{"SecretString":"key","Item":{"state":{"S":"awaiting"},"jobType":{"S":"batch_distill"}}}`), nil
 			})
 			api := emulator.Transport(func(r *http.Request) (*http.Response, error) {
 				body, w := io.Pipe()
@@ -33,7 +33,7 @@ func TestASlowThunderbitIsWrittenDownBeforeTheTimeout(t *testing.T) {
 					for fmt.Fprint(w, `{"data":{"results":[`); r.Context().Err() == nil; {
 						select {
 						case <-time.After(pause):
-							fmt.Fprint(w, `{"success":true},`)
+							fmt.Fprint(w, `{"markdown":""},`)
 						case <-r.Context().Done():
 						}
 					}
@@ -42,8 +42,8 @@ func TestASlowThunderbitIsWrittenDownBeforeTheTimeout(t *testing.T) {
 				return &http.Response{StatusCode: http.StatusOK, Body: body}, nil
 			})
 			var log strings.Builder
-			variables := template.Load().Environment("WorkerFunction")
-			worker, err := collect.New(&function.Env{
+			variables := template.Load().Environment("FetcherFunction")
+			fetcher, err := worker.NewFetcher(&function.Env{
 				Getenv: func(name string) string { return variables[name] }, Log: slog.New(slog.NewTextHandler(&log, nil)),
 				AWS: emulator.Config("http://127.0.0.1:1", aws), HTTP: &http.Client{Transport: api}, Now: time.Now, After: time.After,
 			})
@@ -53,7 +53,7 @@ func TestASlowThunderbitIsWrittenDownBeforeTheTimeout(t *testing.T) {
 
 			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 			defer cancel()
-			_, err = worker.Invoke(ctx, []byte(`{"Records":[{"body":"{\"track\":{\"provider\":\"thunderbit\",\"jobType\":\"batch_distill\",\"id\":\"1\",\"checkAfterSeconds\":0}}"}]}`))
+			_, err = fetcher.Invoke(ctx, []byte(`{"Records":[{"body":"{\"track\":{\"provider\":\"thunderbit\",\"jobType\":\"batch_distill\",\"id\":\"1\",\"checkAfterSeconds\":0}}"}]}`))
 			if err != nil || ctx.Err() != nil || !strings.Contains(log.String(), `msg="will try again"`) || !strings.Contains(log.String(), want) {
 				t.Errorf("with a row each %v: %v, %v\n%s", pause, err, ctx.Err(), &log)
 			}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/scrapehook/scrapehook/internal/tool/doctor"
 	"github.com/scrapehook/scrapehook/internal/tool/safe"
 )
 
@@ -54,11 +55,11 @@ func (a *app) root() *cobra.Command {
 		Example: `  scrapehook demo
   scrapehook submit distill urls.csv --wait --out pages.jsonl --stack scrapehook
   scrapehook list --state parked --local`,
-		Version:      "unknown",
+		Version:      doctor.Version(),
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		root.Version = info.Main.Version
+		root.Version += " (" + info.Main.Version + ")"
 	}
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)

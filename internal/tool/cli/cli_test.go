@@ -15,7 +15,7 @@ import (
 
 // A user types commands at a local stack, or at none.
 type user struct {
-	*devtest.Stack
+	*devtest.Local
 	t     *testing.T
 	ctx   context.Context
 	dir   string // stands in a command for $DIR
@@ -30,7 +30,7 @@ func offline(t *testing.T) *user {
 func setup(t *testing.T, cfg devstack.Config) *user {
 	t.Parallel()
 	u := offline(t)
-	u.Stack = devtest.Start(t, cfg)
+	u.Local = devtest.Start(t, cfg)
 	return u
 }
 
@@ -46,7 +46,7 @@ func (u *user) env() cli.Env {
 func (u *user) run(wantStatus int, command string) outcome {
 	u.t.Helper()
 	args := strings.Split(strings.ReplaceAll(command, "$DIR", u.dir), " ")
-	if u.Stack != nil {
+	if u.Local != nil {
 		args = append(args, "--local="+u.AWSURL)
 	}
 	if args[0] == "submit" {

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scrapehook/scrapehook/internal/local/devstack"
-	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/provider/extentapi"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
 )
 
@@ -81,8 +81,12 @@ func (a *app) play(ctx context.Context, s scene, server *devstack.Server) error 
 	if status := Run(ctx, args, env); status != s.status || !strings.Contains(stdout.String(), s.want) {
 		return fmt.Errorf("the demo expected %q here:\n%s", s.want, &stderr)
 	}
+	local, err := localStack(server)
+	if err != nil {
+		return err
+	}
 	for {
-		backlog, err := server.Ledger.Backlog(ctx, provider.ExtentAPI.Name, 1)
+		backlog, err := local.Ledger.Backlog(ctx, extentapi.Provider.Name, 1)
 		if err != nil || len(backlog) == 0 {
 			return err
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/scrapehook/scrapehook/internal/aws/metrics"
 	"github.com/scrapehook/scrapehook/internal/local/devstack"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
 	"github.com/scrapehook/scrapehook/internal/tool/console"
 	"github.com/scrapehook/scrapehook/internal/tool/safe"
 )
@@ -47,9 +48,9 @@ THUNDERBIT_API_KEY replaces the simulator's key.`,
 			}
 			refusals := new(console.Refusals)
 			cfg.OnRefused = refusals.Add
-			cfg.Console = func(s *devstack.Server) http.Handler {
-				s.Flags = target{local: s.AWSURL}.flags()
-				return console.New(s.Stack, refusals)
+			cfg.Console = func(server *devstack.Server) (http.Handler, error) {
+				s, err := localStack(server)
+				return console.New(s, refusals), err
 			}
 			cfg.Log = slog.NewTextHandler(a.Stderr, &slog.HandlerOptions{ReplaceAttr: forPeople})
 			cfg.Simulator.APIKey = strings.TrimSpace(a.Getenv("THUNDERBIT_API_KEY"))
@@ -65,11 +66,11 @@ THUNDERBIT_API_KEY replaces the simulator's key.`,
 				}
 			}
 			t := newTable(a.Stderr, false)
-			t.add(nil, "Webhooks", server.URL+"/webhooks/thunderbit and /webhooks/extentapi")
+			t.add(nil, "Webhooks", server.URL+"/webhooks/"+strings.Join(providers.Names(), " and /webhooks/"))
 			t.add(nil, "Console", server.URL+"/console/")
 			t.add(nil, "AWS", server.AWSURL+" (emulated)")
-			t.add(nil, "Thunderbit", cmp.Or(cfg.ThunderbitURL, server.ThunderbitURL+" (simulated)"))
-			t.add(nil, "Try", "scrapehook send thunderbit "+server.Flags)
+			t.add(nil, "Thunderbit", cmp.Or(cfg.ThunderbitURL, server.Template.Values["ThunderbitBaseUrl"]+" (simulated)"))
+			t.add(nil, "Try", "scrapehook send thunderbit "+target{local: server.AWSURL}.flags())
 			err = t.flush()
 			<-cmd.Context().Done()
 			return err

@@ -9,19 +9,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
-	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
 )
 
 // filterFlags choose records.
 type filterFlags struct{ provider, run, status, since, until string }
 
 func (f *filterFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.provider, "provider", "", "only this provider's `name`: "+strings.Join(provider.Names(), " or "))
+	cmd.Flags().StringVar(&f.provider, "provider", "", "only this provider's `name`: "+strings.Join(providers.Names(), " or "))
 	cmd.Flags().StringVar(&f.run, "run", "", "only jobs with this `label`")
 	cmd.Flags().StringVar(&f.status, "status", "", "only this `status` of the provider's, such as COMPLETED or dead")
 	cmd.Flags().StringVar(&f.since, "since", "", "only jobs received from this `time` on: 2h, 7d, 2026-04-26 or 2026-04-26T10:00:00Z")
 	cmd.Flags().StringVar(&f.until, "until", "", "only jobs received up to this `time`")
-	complete(cmd, "provider", provider.Names()...)
+	complete(cmd, "provider", providers.Names()...)
 }
 
 func (f filterFlags) parse(now time.Time) (filter ledger.Filter, err error) {
@@ -47,9 +47,9 @@ func (f filterFlags) parse(now time.Time) (filter ledger.Filter, err error) {
 // parseProviders returns the one that is named, or all for "".
 func parseProviders(name string) ([]string, error) {
 	if name == "" {
-		return provider.Names(), nil
+		return providers.Names(), nil
 	}
-	p, err := provider.Named(strings.ToLower(name))
+	p, err := providers.Named(strings.ToLower(name))
 	return []string{p.Name}, err
 }
 

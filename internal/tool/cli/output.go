@@ -14,7 +14,9 @@ import (
 	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/internal/tool/export"
 	"github.com/scrapehook/scrapehook/internal/tool/safe"
+	"github.com/scrapehook/scrapehook/internal/tool/stack"
 	"github.com/scrapehook/scrapehook/internal/tool/urllist"
+	"github.com/scrapehook/scrapehook/internal/tool/words"
 	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
@@ -61,7 +63,7 @@ func (o *output) check() error {
 func (a *app) write(files export.Files, o output) (err error) {
 	if o.format == "markdown" {
 		written, err := files.Markdown(o.path)
-		a.say("Wrote %s to %s.", count(written, "file"), o.path)
+		a.say("Wrote %s to %s.", words.Count(written, "file"), o.path)
 		return err
 	}
 	if o.path == "" {
@@ -93,7 +95,7 @@ func (a *app) writeTo(w io.Writer, files export.Files, o output) error {
 			}
 			return nil
 		})
-		_, writeErr := io.WriteString(w, urllist.Format(unique(urls)))
+		_, writeErr := io.WriteString(w, urllist.Format(stack.Unique(urls)))
 		return errors.Join(err, writeErr)
 	case o.format == "csv":
 		return files.CSV(w)

@@ -6,8 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scrapehook/scrapehook/internal/aws/queue"
 	"github.com/scrapehook/scrapehook/internal/loose"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
+	"github.com/scrapehook/scrapehook/internal/tool/words"
 )
 
 func (a *app) redrive() *cobra.Command {
@@ -27,7 +28,7 @@ func (a *app) redrive() *cobra.Command {
 			t, counts := a.table("ACTION", "MESSAGE", "PROBLEM"), map[string]int{}
 			err = s.DeadLetters.Drain(cmd.Context(), func(body string) (bool, error) {
 				action, problem := "move", ""
-				m, err := queue.Parse(body)
+				m, err := providers.ReadMessage(body)
 				switch {
 				case err != nil && drop:
 					action, problem = "drop", err.Error()
@@ -51,7 +52,7 @@ func (a *app) redrive() *cobra.Command {
 			}
 			a.say("Moved %d and dropped %d.", counts["move"], counts["drop"])
 			if counts["keep"] > 0 {
-				return fmt.Errorf("kept %s: mend the sender, then pass --drop-unreadable", count(counts["keep"], "unreadable message"))
+				return fmt.Errorf("kept %s: mend the sender, then pass --drop-unreadable", words.Count(counts["keep"], "unreadable message"))
 			}
 			return nil
 		},

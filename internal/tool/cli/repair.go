@@ -13,23 +13,30 @@ import (
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/internal/tool/stack"
+	"github.com/scrapehook/scrapehook/internal/tool/words"
 )
 
 func (a *app) retry() *cobra.Command {
-	return a.repair(ledger.Parked, "Retried", (*stack.Stack).Retry, &cobra.Command{
+	var acceptPartial bool
+	retry := func(s *stack.Stack, ctx context.Context, rec ledger.Record) error {
+		return s.Retry(ctx, rec, acceptPartial)
+	}
+	cmd := a.repair(ledger.Parked, "Retried", retry, &cobra.Command{
 		Use:   "retry",
 		Short: "Give parked jobs a fresh start",
 		Long:  "Give parked jobs a fresh start. A delivery that was not understood is read again, by the version that is deployed now.",
 		Example: `  scrapehook retry batch_7f3a --stack scrapehook
   scrapehook retry --code PROVIDER_UNAVAILABLE --since 2d --dry-run --stack scrapehook`,
 	})
+	cmd.Flags().BoolVar(&acceptPartial, "accept-partial", false, "deliver a job that has rows missing, with a NOT_RETURNED row for each")
+	return cmd
 }
 
 func (a *app) discard() *cobra.Command {
 	return a.repair(ledger.Parked, "Discarded", (*stack.Stack).Discard, &cobra.Command{
 		Use:   "discard",
 		Short: "Close parked jobs that cannot be repaired",
-		Long:  "Close parked jobs for good, which ends their alarm. Each keeps its record, its reason and its raw body.",
+		Long:  "Close parked jobs, which ends their alarm. Each keeps its record, its reason and its raw body.",
 		Example: `  scrapehook discard batch_7f3a --stack scrapehook
   scrapehook discard --code NOT_UNDERSTOOD --dry-run --stack scrapehook`,
 	})
@@ -76,7 +83,7 @@ func (a *app) repair(state ledger.State, did string, act func(*stack.Stack, cont
 		if err != nil {
 			return err
 		}
-		records, err := find(cmd.Context(), s, ids, filter)
+		records, err := s.Find(cmd.Context(), ids, filter)
 		if err != nil {
 			return err
 		}
@@ -100,14 +107,14 @@ func (a *app) repair(state ledger.State, did string, act func(*stack.Stack, cont
 			done = append(done, rec.Summary)
 		}
 		if dryRun {
-			defer a.say("Would %s %s.", cmd.Name(), count(len(done), "job"))
+			defer a.say("Would %s %s.", cmd.Name(), words.Count(len(done), "job"))
 			return a.jobTable().addJobs(done)
 		}
 		t := a.table("PROVIDER", "JOB", "DELIVERY")
 		for _, job := range done {
 			t.add(job.Key, job.Provider, job.JobID, job.Delivery)
 		}
-		defer a.say("%s %d of %s.", did, len(done), count(len(records), "job"))
+		defer a.say("%s %d of %s.", did, len(done), words.Count(len(records), "job"))
 		return errors.Join(err, t.flush())
 	}
 	return cmd

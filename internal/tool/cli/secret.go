@@ -13,13 +13,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scrapehook/scrapehook/internal/aws/secrets"
+	"github.com/scrapehook/scrapehook/internal/provider"
 	"github.com/scrapehook/scrapehook/internal/tool/stack"
 )
 
-var secretNames = []string{stack.APIKey, stack.ThunderbitSecret, stack.ExtentAPISecret}
-
 func (a *app) secret() *cobra.Command {
 	var revoke bool
+	var secretNames []string
+	known := map[string]provider.Secret{}
+	for _, secret := range stack.Secrets() {
+		secretNames, known[secret.Name] = append(secretNames, secret.Name), secret
+	}
 	cmd := &cobra.Command{
 		Use:   "secret",
 		Short: "Set, show or rotate a secret",
@@ -35,14 +39,14 @@ A value comes from a hidden prompt or from stdin, never from an argument.`,
 		Short:   "Store a value that you give",
 		Example: "  scrapehook secret set extentapi-secret --stack scrapehook < secret.txt",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.setSecret(cmd.Context(), args[0], false, revoke)
+			return a.setSecret(cmd.Context(), known[args[0]], false, revoke)
 		},
 	}, {
 		Use:     "rotate NAME",
-		Short:   "Replace a value: the webhook secret with a random one, the others with one that you give",
+		Short:   "Replace a value: with a random one where the stack chooses it, and otherwise with one that you give",
 		Example: "  scrapehook secret rotate thunderbit-webhook-secret --stack scrapehook",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.setSecret(cmd.Context(), args[0], args[0] == stack.ThunderbitSecret, revoke)
+			return a.setSecret(cmd.Context(), known[args[0]], known[args[0]].Prefix != "", revoke)
 		},
 	}, {
 		Use:     "show NAME",
@@ -79,12 +83,17 @@ func (a *app) showSecret(ctx context.Context, name string) error {
 	return t.flush()
 }
 
-func (a *app) setSecret(ctx context.Context, name string, generate, revoke bool) error {
+func (a *app) setSecret(ctx context.Context, secret provider.Secret, generate, revoke bool) error {
 	s, err := a.openToChange(ctx)
 	if err != nil {
 		return err
 	}
-	value := "whsec_" + rand.Text() + rand.Text()
+	name := secret.Name
+	stored, err := s.SecretNamed(name)
+	if err != nil {
+		return err
+	}
+	value := secret.Prefix + rand.Text() + rand.Text()
 	if !generate {
 		if value, err = a.readSecret(ctx, "-", "New value of "+name); err != nil {
 			return err
@@ -93,7 +102,7 @@ func (a *app) setSecret(ctx context.Context, name string, generate, revoke bool)
 			return errors.New("the value must be one line of text, so nothing was changed")
 		}
 	}
-	current, err := s.Secrets[name].Get(ctx)
+	current, err := stored.Get(ctx)
 	if err != nil && !errors.Is(err, secrets.ErrUnset) {
 		return err
 	}
@@ -101,19 +110,19 @@ func (a *app) setSecret(ctx context.Context, name string, generate, revoke bool)
 		a.say("%s has that value already.", name)
 		return nil
 	}
-	if err := s.Secrets[name].Set(ctx, value, revoke); err != nil {
+	if err := stored.Set(ctx, value, revoke); err != nil {
 		return err
 	}
 
 	a.say("Set %s.", name)
 	switch {
 	case current == "":
-	case name == stack.APIKey && revoke:
-		a.say("The stack stops using the old key within a minute. Only Thunderbit can make it invalid: delete it there.")
-	case name == stack.APIKey:
+	case secret.Role == provider.APIKey && revoke:
+		a.say("The stack stops using the old key within a minute. Only the provider can make it invalid: delete it there.")
+	case secret.Role == provider.APIKey:
 	case !revoke:
 		a.say("The old value stays valid for the stack's RotationOverlapHours. If it has leaked, do this again with --revoke.")
-	case name == stack.ThunderbitSecret:
+	case secret.Role == provider.SignsEachJob:
 		a.say("Older values stop working within a minute. Running jobs still sign with them, and are collected only if tracked.")
 	default:
 		a.say("Older values stop working within a minute.")

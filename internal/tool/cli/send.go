@@ -1,14 +1,10 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
-	"io"
-	"net/http"
 	"strings"
 	"time"
 
@@ -17,6 +13,8 @@ import (
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/local/sample"
 	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
+	"github.com/scrapehook/scrapehook/internal/tool/stack"
 )
 
 func (a *app) send() *cobra.Command {
@@ -26,7 +24,7 @@ func (a *app) send() *cobra.Command {
 		age                time.Duration
 	)
 	cmd := &cobra.Command{
-		Use:   "send {thunderbit | extentapi} [FILE | -]",
+		Use:   "send {" + strings.Join(providers.Names(), " | ") + "} [FILE | -]",
 		Short: "Sign and post a webhook, as a provider would",
 		Long: `Sign a sample, or a file, with the stack's secret and post it.
 Only the simulator knows the Thunderbit samples' jobs, so a deployed stack will park them.`,
@@ -34,10 +32,10 @@ Only the simulator knows the Thunderbit samples' jobs, so a deployed stack will 
   scrapehook send extentapi --sample product-done --run trial --local
   scrapehook send extentapi body.json --forge --local`,
 		Args:              takes(1, 2),
-		ValidArgsFunction: completeFirst(provider.Names()...),
+		ValidArgsFunction: completeFirst(providers.Names()...),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			p, err := provider.Named(strings.ToLower(args[0]))
+			p, err := providers.Named(strings.ToLower(args[0]))
 			if err := errors.Join(err, ledger.CheckRun(run)); err != nil {
 				return err
 			}
@@ -58,7 +56,7 @@ Only the simulator knows the Thunderbit samples' jobs, so a deployed stack will 
 			if route.URL = cmp.Or(address, route.URL); run != "" {
 				route.URL += "?run=" + run
 			}
-			status, reply, err := post(ctx, route.URL, p.Sign(body, a.Now().Add(-age), secret), body)
+			status, reply, err := stack.Post(ctx, route.URL, p.Sign(body, a.Now().Add(-age), secret), body)
 			if err != nil {
 				return err
 			}
@@ -92,19 +90,4 @@ func (a *app) webhookBody(ctx context.Context, p provider.Provider, sampleName s
 		return nil, errors.New("give a file or --sample, not both")
 	}
 	return a.readText(ctx, files[0])
-}
-
-func post(ctx context.Context, url string, header http.Header, body []byte) (status int, reply string, _ error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
-	if err != nil {
-		return 0, "", fmt.Errorf("build request: %w", err)
-	}
-	req.Header = header
-	resp, err := web.Do(req)
-	if err != nil {
-		return 0, "", err
-	}
-	defer resp.Body.Close()
-	text, err := io.ReadAll(io.LimitReader(resp.Body, 1024))
-	return resp.StatusCode, strings.TrimSpace(string(text)), err
 }

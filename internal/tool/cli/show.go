@@ -43,7 +43,7 @@ func (a *app) show() *cobra.Command {
 				if i > 0 && !a.json {
 					fmt.Fprintln(a.Stdout)
 				}
-				if err := a.showRecord(rec); err != nil {
+				if err := a.showRecord(s, rec); err != nil {
 					return err
 				}
 			}
@@ -55,7 +55,7 @@ func (a *app) show() *cobra.Command {
 	return cmd
 }
 
-func (a *app) showRecord(rec ledger.Record) error {
+func (a *app) showRecord(s *stack.Stack, rec ledger.Record) error {
 	t, event := a.table(), stack.Event(rec)
 	if a.json {
 		t.add(struct {
@@ -88,7 +88,11 @@ func (a *app) showRecord(rec ledger.Record) error {
 	if rec.State.Open() {
 		field("Next try", stamp(rec.DueAt))
 	}
-	field("What to do", stack.Advice(rec.Summary))
+	advice, commands := s.Advice(rec.Summary)
+	field("What to do", advice)
+	for _, command := range commands {
+		field("", command)
+	}
 	field("Event id", event.EventID)
 	if event.Results != nil {
 		field("File", "s3://"+event.Results.Bucket+"/"+event.Results.Key)

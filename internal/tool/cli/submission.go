@@ -6,8 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,23 +13,23 @@ import (
 	"time"
 
 	"github.com/scrapehook/scrapehook/internal/provider"
+	tb "github.com/scrapehook/scrapehook/internal/provider/thunderbit"
+	"github.com/scrapehook/scrapehook/internal/tool/safe"
 	"github.com/scrapehook/scrapehook/internal/tool/stack"
 	"github.com/scrapehook/scrapehook/internal/tool/urllist"
+	"github.com/scrapehook/scrapehook/internal/tool/words"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit"
 )
-
-// limitPause is the wait after a 429 that names no time.
-const limitPause = 15 * time.Second
 
 // A submission spends credits, so it never sends a batch twice. Before each
 // one it writes down what is left, and that survives even a kill.
 type submission struct {
 	*app
-	flags  submitFlags
-	stack  *stack.Stack
-	client *thunderbit.Client
-	batch  thunderbit.Batch // without its URLs
-	run    string
+	flags submitFlags
+	stack *stack.Stack
+	conn  provider.Connection
+	batch thunderbit.Batch // without its URLs
+	run   string
 	// The two files hold the URLs that were never sent, and those of the batch under way.
 	remaining, unknown string
 
@@ -47,16 +45,16 @@ type submitted struct {
 }
 
 func (a *app) newSubmission(ctx context.Context, s *stack.Stack, batch thunderbit.Batch, f submitFlags) (*submission, error) {
-	client, err := a.thunderbit(ctx, s)
+	conn, err := s.Connect(ctx, tb.Provider)
 	if err != nil {
 		return nil, err
 	}
 	name := a.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:4])
-	route, run, files := s.Routes[provider.Thunderbit.Name], cmp.Or(f.run, name), filepath.Join(f.resumeDir, "scrapehook-"+name)
+	route, run, files := s.Routes[tb.Provider.Name], cmp.Or(f.run, name), filepath.Join(f.resumeDir, "scrapehook-"+name)
 	batch.Webhook.URL = route.URL + "?run=" + run
 	batch.Webhook.Secret, err = s.Secret(ctx, route.Secret)
 	return &submission{
-		app: a, flags: f, stack: s, client: client, batch: batch, run: run,
+		app: a, flags: f, stack: s, conn: conn, batch: batch, run: run,
 		remaining: files + "-remaining.txt", unknown: files + "-unknown.txt",
 	}, err
 }
@@ -71,36 +69,34 @@ func (s *submission) send(ctx context.Context, batches [][]string) error {
 		}
 		// An interruption waits for the reply, so that the outcome is known.
 		s.batch.URLs = batches[i]
-		job, err := s.client.Submit(context.WithoutCancel(ctx), s.batch)
-		refusal, _ := errors.AsType[*thunderbit.APIError](err)
-		connection, _ := errors.AsType[*net.OpError](err)
+		sent := tb.Submit(ctx, s.conn, s.batch)
 		switch {
-		case err == nil:
-			s.jobs = append(s.jobs, submitted{provider.Thunderbit.Name, job.ID, s.batch.Type, s.run, len(batches[i])})
+		case sent.Verdict == tb.Accepted:
+			s.jobs = append(s.jobs, submitted{tb.Provider.Name, sent.JobID, s.batch.Type, s.run, len(batches[i])})
 			i++
-			s.say("Submitted %s (%d of %d).", job.ID, i, len(batches))
-			if err := errors.Join(s.save(nil, batches[i:]), s.track(context.WithoutCancel(ctx), job.ID)); err != nil {
+			s.say("Submitted %s (%d of %d).", sent.JobID, i, len(batches))
+			if err := errors.Join(s.save(nil, batches[i:]), s.track(context.WithoutCancel(ctx), sent.JobID)); err != nil {
 				return s.stop(err, nil, batches[i:])
 			}
-		case refusal != nil && refusal.StatusCode == http.StatusTooManyRequests:
-			pause := max(cmp.Or(refusal.NotBefore, s.Now().Add(limitPause)).Sub(s.Now()), time.Second)
+		case sent.Failure.Kind == provider.Limited:
+			pause := max(sent.Failure.NotBefore.Sub(s.Now()), time.Second)
 			s.say("Waiting %v for Thunderbit's rate limit.", pause.Round(time.Second))
 			if err := cmp.Or(s.save(nil, batches[i:]), s.sleep(ctx, pause)); err != nil {
 				return s.stop(err, nil, batches[i:])
 			}
-		case refusal != nil && refusal.Refused(), connection != nil && connection.Op == "dial":
-			return s.stop(err, nil, batches[i:])
+		case sent.Verdict == tb.Unknown:
+			return s.stop(sent.Failure, batches[i], batches[i+1:])
 		default:
-			return s.stop(err, batches[i], batches[i+1:])
+			return s.stop(sent.Failure, nil, batches[i:])
 		}
 	}
 	return nil
 }
 
 func (s *submission) track(ctx context.Context, id string) error {
-	if err := trackJob(ctx, s.stack, s.batch.Type, id, s.run, s.flags.checkAfter); err != nil {
+	if err := s.stack.Track(ctx, s.batch.Type, id, s.run, s.flags.checkAfter); err != nil {
 		return fmt.Errorf("%w\nThe job was submitted but is not tracked. Run: scrapehook track %s %s --run %s %s",
-			err, shortType(s.batch.Type), quote(id), s.run, s.stack.Flags)
+			err, shortType(s.batch.Type), safe.Word(id), s.run, s.stack.Flags)
 	}
 	return nil
 }
@@ -126,23 +122,23 @@ func (s *submission) save(unknown []string, remaining [][]string) error {
 // stop says how far the submission came, and how to go on.
 func (s *submission) stop(cause error, unknown []string, remaining [][]string) error {
 	if err := s.save(unknown, remaining); err != nil {
-		s.say("Stopped after %s. The rest could not be saved: they are the last %s of --dry-run.", count(len(s.jobs), "batch"), count(len(slices.Concat(remaining...)), "URL"))
+		s.say("Stopped after %s. The rest could not be saved: they are the last %s of --dry-run.", words.Count(len(s.jobs), "batch"), words.Count(len(slices.Concat(remaining...)), "URL"))
 		return cause
 	}
-	s.say("Stopped after %s.", count(len(s.jobs), "batch"))
+	s.say("Stopped after %s.", words.Count(len(s.jobs), "batch"))
 	if unknown != nil {
 		s.say("Thunderbit may have started the batch in %s. If so, it will appear in run %s once it ends: send it again only if it does not.", s.unknown, s.run)
 	}
 	if len(remaining) > 0 {
 		options := "--run " + s.run
 		if s.flags.schema != "" {
-			options += " --schema " + quote(s.flags.schema)
+			options += " --schema " + safe.Word(s.flags.schema)
 		}
 		if s.flags.timeout != 0 {
 			options += " --timeout " + s.flags.timeout.String()
 		}
 		s.say("To submit the other %s, run: scrapehook submit %s %s %s %s",
-			count(len(slices.Concat(remaining...)), "URL"), shortType(s.batch.Type), quote(s.remaining), options, s.stack.Flags)
+			words.Count(len(slices.Concat(remaining...)), "URL"), shortType(s.batch.Type), safe.Word(s.remaining), options, s.stack.Flags)
 	}
 	return cause
 }

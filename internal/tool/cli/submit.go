@@ -16,7 +16,9 @@ import (
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/aws/queue"
 	"github.com/scrapehook/scrapehook/internal/tool/safe"
+	"github.com/scrapehook/scrapehook/internal/tool/stack"
 	"github.com/scrapehook/scrapehook/internal/tool/urllist"
+	"github.com/scrapehook/scrapehook/internal/tool/words"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit"
 )
 
@@ -83,7 +85,7 @@ func (a *app) runSubmit(ctx context.Context, kind string, sources []string, f su
 		return err
 	}
 	batches := slices.Collect(slices.Chunk(urls, jobType.MaxURLs()))
-	a.say("%s in %s, for %s.", count(len(urls), "URL"), count(len(batches), "batch"), count(len(urls)*jobType.CreditsPerURL(), "credit"))
+	a.say("%s in %s, for %s.", words.Count(len(urls), "URL"), words.Count(len(batches), "batch"), words.Count(len(urls)*jobType.CreditsPerURL(), "credit"))
 	if f.dryRun {
 		_, err := fmt.Fprintln(a.Stdout, safe.Text(strings.Join(urls, "\n")))
 		return err
@@ -92,6 +94,11 @@ func (a *app) runSubmit(ctx context.Context, kind string, sources []string, f su
 	s, err := a.openToChange(ctx)
 	if err != nil {
 		return err
+	}
+	if f.wait {
+		if err := s.CheckReadable(ctx); err != nil {
+			return fmt.Errorf("--wait could not read the results, so nothing was submitted: %w", err)
+		}
 	}
 	sub, err := a.newSubmission(ctx, s, batch, f)
 	if err != nil {
@@ -166,15 +173,15 @@ func (a *app) readURLs(ctx context.Context, sources []string, f submitFlags) ([]
 		all = append(all, list.URLs...)
 	}
 
-	urls := unique(all)
+	urls := stack.Unique(all)
 	a.sayFew("", bad)
 	switch {
 	case len(bad) > 0 && !f.skipBad:
-		return nil, fmt.Errorf("%s, so nothing was submitted: mend the list, or pass --skip-bad", count(len(bad), "bad line"))
+		return nil, fmt.Errorf("%s, so nothing was submitted: mend the list, or pass --skip-bad", words.Count(len(bad), "bad line"))
 	case len(urls) == 0:
 		return nil, errors.New("there are no URLs to submit")
 	case len(urls) < len(all):
-		a.say("Dropped %s.", count(len(all)-len(urls), "repeated URL"))
+		a.say("Dropped %s.", words.Count(len(all)-len(urls), "repeated URL"))
 	}
 	return urls, nil
 }

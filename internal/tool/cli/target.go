@@ -6,25 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/spf13/cobra"
 
+	"github.com/scrapehook/scrapehook/internal/local/devstack"
 	"github.com/scrapehook/scrapehook/internal/local/emulator"
+	"github.com/scrapehook/scrapehook/internal/tool/safe"
 	"github.com/scrapehook/scrapehook/internal/tool/stack"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit"
 )
 
 const defaultAWSListen = "127.0.0.1:8788"
-
-// web makes the tool's own requests. It follows no redirect, which could repeat a submission.
-var web = &http.Client{
-	Timeout:       time.Minute,
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
 
 // A target says which stack the tool talks to.
 type target struct{ stack, local, profile, region string }
@@ -61,7 +55,7 @@ func (a *app) open(ctx context.Context) (s *stack.Stack, err error) {
 	default:
 		return nil, errors.New("say which stack: --stack NAME for a deployed one, or --local for that of scrapehook dev")
 	}
-	s.Now, s.Flags = a.Now, t.flags()
+	s.Now, s.Flags, s.Local = a.Now, t.flags(), t.local != ""
 	return s, nil
 }
 
@@ -72,12 +66,6 @@ func (a *app) openToChange(ctx context.Context) (*stack.Stack, error) {
 		a.say("Using %s.", s)
 	}
 	return s, err
-}
-
-// thunderbit returns a client with the stack's API key.
-func (a *app) thunderbit(ctx context.Context, s *stack.Stack) (*thunderbit.Client, error) {
-	key, err := s.Secret(ctx, stack.APIKey)
-	return &thunderbit.Client{APIKey: key, BaseURL: s.ThunderbitURL, HTTPClient: web, Now: a.Now}, err
 }
 
 var jobTypes = []string{"distill", "extract"}
@@ -97,18 +85,17 @@ func (t target) flags() string {
 	var flags []string
 	for _, flag := range [][2]string{{"--stack ", t.stack}, {"--profile ", t.profile}, {"--region ", t.region}, {"--local=", t.local}} {
 		if flag[1] != "" {
-			flags = append(flags, strings.TrimSuffix(flag[0]+quote(flag[1]), "=http://"+defaultAWSListen))
+			flags = append(flags, strings.TrimSuffix(flag[0]+safe.Word(flag[1]), "=http://"+defaultAWSListen))
 		}
 	}
 	return strings.Join(flags, " ")
 }
 
-var plainWord = regexp.MustCompile(`^[\w./:=-]+$`)
-
-// quote makes a text one word for a shell.
-func quote(text string) string {
-	if plainWord.MatchString(text) {
-		return text
+// localStack returns the operator's view of a stack in this process.
+func localStack(server *devstack.Server) (*stack.Stack, error) {
+	s, err := stack.New(server.AWS, devstack.Name, server.Template.Outputs())
+	if err == nil {
+		s.Account, s.Local, s.Flags = emulator.Account, true, target{local: server.AWSURL}.flags()
 	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return s, err
 }

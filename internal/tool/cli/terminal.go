@@ -72,16 +72,6 @@ func (t *table) add(object any, cells ...any) {
 
 func (t *table) flush() error { return cmp.Or(t.err, t.columns.Flush()) }
 
-func count(n int, noun string) string {
-	switch {
-	case n == 1:
-		return "1 " + noun
-	case strings.HasSuffix(noun, "ch"):
-		noun += "e"
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // terminal returns the file descriptor of a stream, if that is a terminal.
 func terminal(stream any) (int, bool) {
 	file, ok := stream.(*os.File)

@@ -1,17 +1,12 @@
 package cli
 
 import (
-	"context"
 	"errors"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
-	"github.com/scrapehook/scrapehook/internal/aws/queue"
-	"github.com/scrapehook/scrapehook/internal/provider"
 	"github.com/scrapehook/scrapehook/internal/tool/stack"
-	"github.com/scrapehook/scrapehook/pkg/thunderbit"
 )
 
 func (a *app) track() *cobra.Command {
@@ -19,7 +14,7 @@ func (a *app) track() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "track {distill | extract} ID...",
 		Short:             "Collect Thunderbit jobs whether or not their webhooks come",
-		Long:              "Have the stack check on Thunderbit jobs now, and keep polling until each has ended and is collected.",
+		Long:              "Have the stack check on Thunderbit jobs now, and keep polling until each has ended and is collected.\nA job that is parked or discarded is reopened.",
 		Example:           "  scrapehook track distill batch_7f3a batch_9c01 --stack scrapehook",
 		Args:              takes(2, 0),
 		ValidArgsFunction: completeFirst(jobTypes...),
@@ -32,21 +27,16 @@ func (a *app) track() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			for _, id := range unique(args[1:]) {
-				if err := trackJob(cmd.Context(), s, jobType, id, run, 0); err != nil {
+			for _, id := range stack.Unique(args[1:]) {
+				effect, err := s.TrackNow(cmd.Context(), jobType, id, run)
+				if err != nil {
 					return err
 				}
-				a.say("Tracking %s.", id)
+				a.say("%s", effect)
 			}
 			return nil
 		},
 	}
 	cmd.Flags().StringVar(&run, "run", "", "the `label` of these jobs, unless they have one")
 	return cmd
-}
-
-func trackJob(ctx context.Context, s *stack.Stack, t thunderbit.JobType, id, run string, checkAfter time.Duration) error {
-	return s.Queue.Send(ctx, queue.Message{Track: &queue.Track{
-		Provider: provider.Thunderbit.Name, JobType: string(t), ID: id, Run: run, CheckAfterSeconds: new(checkAfter.Seconds()),
-	}})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
 	"github.com/scrapehook/scrapehook/internal/tool/diagnose"
 )
 
@@ -36,11 +37,11 @@ The secret comes from --secret-file, from the stack if one is named, or else fro
 			}
 			p, known := capture.Provider()
 			if name != "" {
-				if p, err = provider.Named(strings.ToLower(name)); err != nil {
+				if p, err = providers.Named(strings.ToLower(name)); err != nil {
 					return err
 				}
 			} else if !known {
-				return errors.New("the request has neither provider's signature header: the sender has no secret, or a proxy dropped the header")
+				return errors.New("the request has no provider's signature header: the sender has no secret, or a proxy dropped the header")
 			}
 			p.Scheme.Window = cmp.Or(window, p.Scheme.Window)
 			arrived, err := parseTime(at, a.Now())
@@ -62,7 +63,7 @@ The secret comes from --secret-file, from the stack if one is named, or else fro
 	cmd.Flags().StringVar(&secretFile, "secret-file", "", "the `file` that holds the secret")
 	cmd.Flags().StringVar(&at, "at", "", "the `time` that the request arrived (default: from the capture, or now)")
 	cmd.Flags().DurationVar(&window, "window", 0, "the replay window, if the stack's is not the provider's own")
-	complete(cmd, "provider", provider.Names()...)
+	complete(cmd, "provider", providers.Names()...)
 	return cmd
 }
 
@@ -72,7 +73,7 @@ func (a *app) verifyingSecret(ctx context.Context, p provider.Provider, file, ca
 		if err != nil {
 			return "", err
 		}
-		return s.Secret(ctx, s.Routes[p.Name].Secret)
+		return s.Secret(ctx, p.SigningSecret.Name)
 	}
 	if file = cmp.Or(file, "-"); file == capture {
 		return "", errors.New("the request and the secret cannot both come from there: pass --secret-file")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/tool/stack"
+	"github.com/scrapehook/scrapehook/internal/tool/words"
 	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
@@ -21,13 +22,16 @@ func (a *app) await(ctx context.Context, s *stack.Stack, sub *submission, out ou
 		return err
 	}
 	failed := 0
-	for _, rec := range records {
+	for i, rec := range records {
+		if total := stack.Event(rec).Total; total < sub.jobs[i].URLs {
+			err = errors.Join(err, fmt.Errorf("job %q was given %s, but Thunderbit counts only %d", rec.JobID, words.Count(sub.jobs[i].URLs, "URL"), total))
+		}
 		if failed += rec.Failed; rec.DetailType != result.JobCompleted {
 			err = errors.Join(err, fmt.Errorf("job %q ended as %s, with the rows that it had", rec.JobID, rec.Status))
 		}
 	}
 	if failed > 0 {
-		a.say("%s failed. To list them, run: scrapehook results --run %s --failed %s", count(failed, "URL"), sub.run, s.Flags)
+		a.say("%s failed. To list them, run: scrapehook results --run %s --failed %s", words.Count(failed, "URL"), sub.run, s.Flags)
 	}
 	return err
 }
@@ -49,7 +53,7 @@ func (a *app) follow(ctx context.Context, s *stack.Stack, jobs []submitted) (_ [
 				trouble = " Held up by " + rec.Error.Code + "."
 			}
 		}
-		if progress := fmt.Sprintf("%d of %s done, with %s.%s", done, count(len(jobs), "job"), count(rows, "row"), trouble); progress != shown {
+		if progress := fmt.Sprintf("%d of %s done, with %s.%s", done, words.Count(len(jobs), "job"), words.Count(rows, "row"), trouble); progress != shown {
 			a.say("%s", progress)
 			shown = progress
 		}

@@ -23,7 +23,9 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/scrapehook/scrapehook/internal/local/sample"
-	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/provider/extentapi"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
+	"github.com/scrapehook/scrapehook/internal/provider/thunderbit"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
 )
 
@@ -35,6 +37,9 @@ func browse(t *testing.T) browser {
 		if path == "" {
 			path, _ = exec.LookPath(name)
 		}
+	}
+	if testing.Short() {
+		t.Skip("it takes too long")
 	}
 	if path == "" {
 		t.Skip("no Chromium on PATH, and BROWSER_FOR_TESTS is not set")
@@ -119,10 +124,10 @@ func TestADaysWorkByKeyboard(t *testing.T) {
 	b, s := browse(t), setup(t, thunderbittest.Config{})
 	b.open(s.URL)
 	b.shows("No webhook has come yet")
-	s.deliver(provider.Thunderbit, s.job("batch_good", 25), "night", "delivered")
+	s.deliver(thunderbit.Provider, s.job("batch_good", 25), "night", "delivered")
 	b.shows("25 of 25 ok")
 	b.tabTo("batch_good")
-	s.deliver(provider.Thunderbit, unknownJob("batch_late"), "", "parked")
+	s.deliver(thunderbit.Provider, unknownJob("batch_late"), "", "parked")
 	b.shows("1 job is parked")
 	b.until(`document.activeElement.innerText == "batch_good"`)
 
@@ -152,10 +157,10 @@ func TestScrapedContentNeverRunsOrLoads(t *testing.T) {
 	b, s := browse(t), setup(t, thunderbittest.Config{Markdown: func(string) string { return markdown }})
 
 	quoted, _ := json.Marshal(script)
-	s.deliver(provider.Thunderbit, s.job(script, 1), "", "delivered")
-	s.deliver(provider.ExtentAPI, fmt.Appendf(nil, `{"extractionId":"done","type":"article","status":"done","url":%s,"data":{"title":%[1]s,%[1]s:1}}`, quoted), "", "delivered")
-	s.deliver(provider.ExtentAPI, fmt.Appendf(nil, `{"extractionId":"dead","type":"article","status":"dead","errorMessage":%s,"errorClass":%[1]s}`, quoted), "", "delivered")
-	s.post(provider.ExtentAPI, []byte(script), "a guess", "")
+	s.deliver(thunderbit.Provider, s.job(script, 1), "", "delivered")
+	s.deliver(extentapi.Provider, fmt.Appendf(nil, `{"extractionId":"done","type":"article","status":"done","url":%s,"data":{"title":%[1]s,%[1]s:1}}`, quoted), "", "delivered")
+	s.deliver(extentapi.Provider, fmt.Appendf(nil, `{"extractionId":"dead","type":"article","status":"dead","errorMessage":%s,"errorClass":%[1]s}`, quoted), "", "delivered")
+	s.post(extentapi.Provider, []byte(script), "a guess", "")
 
 	_, err := chromedp.Call(b.ctx, page.SetBypassCSP, page.SetBypassCSPParams{Enabled: true}) // so that the escaping is tested alone
 	b.check(err)
@@ -192,14 +197,14 @@ func TestEveryPageFitsItsScreen(t *testing.T) {
 	visit("empty", "")
 	shown := []string{"distill-completed", "extract-completed", "distill-cancelled", "article-done", "product-done", "article-dead"}
 	for _, one := range sample.All() {
-		if p, _ := provider.Named(one.Provider); slices.Contains(shown, one.Name) {
+		if p, _ := providers.Named(one.Provider); slices.Contains(shown, one.Name) {
 			s.deliver(p, one.Body, "nightly-0426", "delivered")
 		}
 	}
-	s.deliver(provider.Thunderbit, unknownJob("batch_9c01e4d27f3a"), "", "parked")
-	s.deliver(provider.Thunderbit, s.job("batch_51b7a0c8d2e6", 100), "docs-crawl", "delivered")
-	s.post(provider.Thunderbit, unknownJob("batch_1"), "local_thunderbit", "")
-	s.post(provider.ExtentAPI, []byte("{}"), "a guess", "")
+	s.deliver(thunderbit.Provider, unknownJob("batch_9c01e4d27f3a"), "", "parked")
+	s.deliver(thunderbit.Provider, s.job("batch_51b7a0c8d2e6", 100), "docs-crawl", "delivered")
+	s.post(thunderbit.Provider, unknownJob("batch_1"), "local_thunderbit", "")
+	s.post(extentapi.Provider, []byte("{}"), "a guess", "")
 	for name, path := range map[string]string{
 		"jobs": "", "distill": "job?id=batch_distill_completed", "product": "job?id=ext_product_done",
 		"parked": "job?id=batch_9c01e4d27f3a", "refused": "refused", "error": "job?id=nope",

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/tool/stack"
+	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
 const chartColumns = 30
@@ -33,7 +35,7 @@ func kind(job ledger.Summary) string {
 		return "open"
 	case job.State == ledger.Parked:
 		return "parked"
-	case job.State == ledger.Delivered && (job.Status == "COMPLETED" || job.Status == "done"):
+	case job.State == ledger.Delivered && stack.DetailType(job) == result.JobCompleted:
 		return "completed"
 	}
 	return "failed"
@@ -59,9 +61,9 @@ func newChart(jobs []ledger.Summary) (c chart) {
 		sums[column]++
 		c.Totals[kind(job)]++
 	}
-	for column, stack := range counts {
+	for column, counted := range counts {
 		top, at := 100.0, c.From.Add(time.Duration(column)*step)
-		for i, n := range stack {
+		for i, n := range counted {
 			if height := 100 * float64(n) / float64(slices.Max(sums[:])); n > 0 {
 				top -= height
 				c.Bars = append(c.Bars, bar{kinds[i], fmt.Sprintf("%d %s, from %s", n, kinds[i], at.UTC().Format(time.DateTime)), column*10 + 1, top, height})

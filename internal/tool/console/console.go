@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/scrapehook/scrapehook/internal/aws/archive"
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/local/loopback"
 	"github.com/scrapehook/scrapehook/internal/tool/stack"
 )
@@ -37,7 +38,7 @@ func New(s *stack.Stack, refusals *Refusals) http.Handler {
 		"isDev":   func() bool { return refusals != nil },
 		"time":    func(t time.Time) string { return t.UTC().Format(time.DateTime) },
 		"outcome": stack.Outcome,
-		"advice":  stack.Advice,
+		"advice":  func(job ledger.Summary) string { text, _ := s.Advice(job); return text },
 		"kind":    kind,
 	}).ParseFS(assets, "pages/*.html"))
 

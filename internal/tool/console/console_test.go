@@ -18,7 +18,10 @@ import (
 	"github.com/scrapehook/scrapehook/internal/local/emulator"
 	"github.com/scrapehook/scrapehook/internal/local/sample"
 	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/provider/extentapi"
+	thunderbitprovider "github.com/scrapehook/scrapehook/internal/provider/thunderbit"
 	"github.com/scrapehook/scrapehook/internal/tool/console"
+	"github.com/scrapehook/scrapehook/internal/tool/stack"
 	"github.com/scrapehook/scrapehook/pkg/result"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
@@ -26,17 +29,21 @@ import (
 )
 
 type site struct {
-	*devtest.Stack
+	*devtest.Local
 	t       *testing.T
 	handler http.Handler
 }
 
 func setup(t *testing.T, sim thunderbittest.Config) *site {
 	s, refusals := &site{t: t}, new(console.Refusals)
-	s.Stack = devtest.Start(t, devstack.Config{Simulator: sim, OnRefused: refusals.Add, Console: func(server *devstack.Server) http.Handler {
-		server.Flags, s.handler = "--local", console.New(server.Stack, refusals)
-		return s.handler
+	var shown *stack.Stack
+	s.Local = devtest.Start(t, devstack.Config{Simulator: sim, OnRefused: refusals.Add, Console: func(server *devstack.Server) (_ http.Handler, err error) {
+		if shown, err = stack.New(server.AWS, devstack.Name, server.Template.Outputs()); err == nil {
+			shown.Flags, s.handler = "--local", console.New(shown, refusals)
+		}
+		return s.handler, err
 	}})
+	s.Stack = shown
 	return s
 }
 
@@ -101,7 +108,7 @@ func link(page, text string) string {
 func TestOnlyItsOwnPagesMayUseIt(t *testing.T) {
 	t.Parallel()
 	s := setup(t, thunderbittest.Config{})
-	s.deliver(provider.Thunderbit, s.job("batch_1", 1), "", "delivered")
+	s.deliver(thunderbitprovider.Provider, s.job("batch_1", 1), "", "delivered")
 	s.Event()
 	const replay = "/console/replay?id=batch_1&provider=thunderbit&delivery=job"
 	from := func(origin string) func(*http.Request) {
@@ -142,10 +149,10 @@ func TestPages(t *testing.T) {
 	s.get("/console/job?id=nope", 404, "no such job")
 	s.get("/console/?state=done", 400)
 
-	s.post(provider.Thunderbit, []byte("{}"), "local_thunderbit", "")
+	s.post(thunderbitprovider.Provider, []byte("{}"), "local_thunderbit", "")
 	s.get("/console/refused", 200, "whsec_stripped")
 
-	s.deliver(provider.Thunderbit, s.job("a/b&c d", 21), "", "delivered")
+	s.deliver(thunderbitprovider.Provider, s.job("a/b&c d", 21), "", "delivered")
 	first := s.get(link(s.get("/console/", 200, "1 completed"), "a/b"), 200, "webhook verified and stored", "page-19", "<h1>Simulated page</h1>")
 	if last := s.get(link(first, "Next rows"), 200, "page-20"); strings.Contains(last, "page-19") || strings.Contains(last, "Next rows") {
 		t.Error("the last page has more than its row")
@@ -155,7 +162,7 @@ func TestPages(t *testing.T) {
 	s.get(link(first, "Download its"), 200, `"jobType":"batch_distill"`)
 
 	for i := range 50 {
-		s.deliver(provider.ExtentAPI, sample.Extraction(fmt.Sprint("ext_", i), "product", "done", 0), "", "delivered")
+		s.deliver(extentapi.Provider, sample.Extraction(fmt.Sprint("ext_", i), "product", "done", 0), "", "delivered")
 	}
 	s.get(link(s.get("/console/", 200, "ext_49"), "Older"), 200, "a/b&amp;c d")
 	s.get("/console/job?id=+ext_1+", 200, "<th>attributes.serial</th>", "<td>12345678901234567890</td>")
@@ -177,7 +184,7 @@ func TestAHugeResultOpensWithoutBeingRead(t *testing.T) {
 	t.Parallel()
 	const size = 500 << 20
 	s, file := setup(t, thunderbittest.Config{}), &endless{line: []byte(`{"ok":true,"markdown":"` + strings.Repeat("word ", 1<<20) + `"}` + "\n")}
-	_, _, err := s.Ledger.Update(t.Context(), ledger.Absent(ledger.Key{Provider: "thunderbit", JobID: "huge", Delivery: "job"}), func(r *ledger.Record) bool {
+	_, _, err := s.Ledger.Jobs.Update(t.Context(), ledger.Absent(ledger.Key{Provider: "thunderbit", JobID: "huge", Delivery: "job"}), func(r *ledger.Record) bool {
 		r.ReceivedAt = time.Now()
 		r.Deliver(result.JobCompleted, result.Event{}, fmt.Sprintf(`{"results":{"key":"k","bytes":%d}}`, size), 0, time.Now())
 		return true

@@ -76,7 +76,7 @@ func (c *console) record(r *http.Request) (ledger.Record, error) {
 }
 
 func (c *console) retry(w http.ResponseWriter, r *http.Request) error {
-	return c.act(w, r, "retry", func(rec ledger.Record) error { return c.stack.Retry(r.Context(), rec) })
+	return c.act(w, r, "retry", func(rec ledger.Record) error { return c.stack.Retry(r.Context(), rec, false) })
 }
 
 func (c *console) replay(w http.ResponseWriter, r *http.Request) error {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
-	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
 )
 
 // The list shows the first of the jobs that the chart counts.
@@ -28,7 +28,7 @@ type jobsPage struct {
 }
 
 func (c *console) jobs(w http.ResponseWriter, r *http.Request) error {
-	page := jobsPage{Query: r.URL.Query(), Providers: provider.Names(), States: ledger.States}
+	page := jobsPage{Query: r.URL.Query(), Providers: providers.Names(), States: ledger.States}
 	filter, err := readFilter(page.Query)
 	if err != nil {
 		return fmt.Errorf("%w: %w", errBadRequest, err)
@@ -38,7 +38,7 @@ func (c *console) jobs(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	parked, err := c.stack.Ledger.List(r.Context(), ledger.Filter{Providers: provider.Names(), State: ledger.Parked}, parkedCounted)
+	parked, err := c.stack.Ledger.List(r.Context(), ledger.Filter{Providers: providers.Names(), State: ledger.Parked}, parkedCounted)
 	if err != nil {
 		return err
 	}
@@ -62,12 +62,12 @@ func (c *console) jobs(w http.ResponseWriter, r *http.Request) error {
 
 func readFilter(query url.Values) (f ledger.Filter, err error) {
 	f = ledger.Filter{
-		Providers: provider.Names(), State: ledger.State(query.Get("state")),
+		Providers: providers.Names(), State: ledger.State(query.Get("state")),
 		Status: strings.TrimSpace(query.Get("status")), Run: strings.TrimSpace(query.Get("run")),
 	}
 	if name := query.Get("provider"); name != "" {
 		f.Providers = []string{name}
-		if _, err := provider.Named(name); err != nil {
+		if _, err := providers.Named(name); err != nil {
 			return f, err
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
 	"github.com/scrapehook/scrapehook/internal/tool/diagnose"
 	"github.com/scrapehook/scrapehook/internal/tool/stack"
 )
@@ -58,7 +58,7 @@ func (r *refusal) explain(ctx context.Context, s *stack.Stack) error {
 		return err
 	}
 	r.At, r.Body = capture.ArrivedAt, cut(string(capture.Body))
-	p, _ := provider.Named(r.Provider) // it has a route
+	p, _ := providers.Named(r.Provider) // it has a route
 	secret, err := s.Secret(ctx, s.Routes[p.Name].Secret)
 	r.Findings = diagnose.Explain(p, capture, secret)
 	return err

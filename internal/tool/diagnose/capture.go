@@ -15,8 +15,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scrapehook/scrapehook/internal/aws/apigateway"
 	"github.com/scrapehook/scrapehook/internal/provider"
-	"github.com/scrapehook/scrapehook/internal/service/receive"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
 )
 
 // A Capture is a request as someone saved it.
@@ -61,7 +62,7 @@ func Parse(data []byte) (Capture, error) {
 }
 
 func parseEvent(data []byte) (Capture, error) {
-	r, err := receive.ParseRequest(data)
+	r, err := apigateway.ParseRequest(data)
 	if err != nil {
 		return Capture{}, err
 	}
@@ -79,7 +80,7 @@ func parseEvent(data []byte) (Capture, error) {
 
 // Provider returns the one whose route the request went to or, failing that, whose headers it has.
 func (c Capture) Provider() (provider.Provider, bool) {
-	for _, p := range provider.All {
+	for _, p := range providers.All {
 		if strings.Contains(c.path, "/webhooks/"+p.Name) {
 			return p, true
 		}
@@ -88,7 +89,7 @@ func (c Capture) Provider() (provider.Provider, bool) {
 }
 
 func (c Capture) signer() (provider.Provider, bool) {
-	for _, p := range provider.All {
+	for _, p := range providers.All {
 		if c.Header.Get(p.Scheme.SignatureHeader) != "" {
 			return p, true
 		}

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scrapehook/scrapehook/internal/provider"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
 	"github.com/scrapehook/scrapehook/internal/tool/diagnose"
 	"github.com/scrapehook/scrapehook/test/vectors"
 )
@@ -69,7 +69,7 @@ func TestEachMistakeIsNamed(t *testing.T) {
 
 func TestItAgreesWithTheVectors(t *testing.T) {
 	for _, v := range vectors.All(t) {
-		p, _ := provider.Named(v.Provider)
+		p, _ := providers.Named(v.Provider)
 		c := diagnose.Capture{Header: http.Header{}, Body: v.Body, ArrivedAt: time.UnixMilli(v.NowUnixMs)}
 		for name, value := range v.Headers {
 			c.Header.Add(name, value)

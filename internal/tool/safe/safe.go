@@ -50,3 +50,13 @@ func Name(text string) string {
 	}
 	return text
 }
+
+var plainWord = regexp.MustCompile(`^[\w./:=+-]+$`)
+
+// Word makes a text one word for a shell.
+func Word(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

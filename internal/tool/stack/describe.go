@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
-	"github.com/scrapehook/scrapehook/internal/service/collect"
+	"github.com/scrapehook/scrapehook/internal/loose"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
 	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
@@ -41,22 +42,41 @@ func Timeline(rec ledger.Record) (steps []ledger.Step) {
 	return steps
 }
 
-// Advice says what to do about a record that is held up, or "".
-func Advice(s ledger.Summary) string {
-	if s.Error == nil || s.State != ledger.Parked && s.Error.Code != collect.CodeKeyRefused {
+// Advice says what to do about a record that is held up, and gives the commands for it.
+func (s *Stack) Advice(job ledger.Summary) (text string, commands []string) {
+	code := loose.Value(job.Error).Code
+	retry, discard := s.Command("retry", job.JobID), s.Command("discard", job.JobID)
+	if p, _ := providers.Named(job.Provider); code == ledger.CodeKeyRefused && p.Fetched() {
+		return "Add credits, or set a valid key. The job then goes on by itself.", []string{s.Command("secret", "set", p.Fetcher().API().Key.Name)}
+	}
+	if job.State != ledger.Parked {
+		return "", nil
+	}
+	switch code {
+	case result.ParkedNotFound:
+		return "Check the id, the job type, and that the API key is of the account that submitted it. Then retry, or discard it.", []string{retry, discard}
+	case result.ParkedRejected:
+		return "The provider refuses to give the results, for the reason above. Mend that and retry, or discard it.", []string{retry, discard}
+	case result.ParkedStillRunning:
+		return "It had not ended after a day. Retry to wait another, or cancel it to get the rows that it has.", []string{retry, s.Command("cancel", job.JobID)}
+	case result.ParkedIncomplete:
+		return "Rows are missing. Retry in case they have come, or accept the others, with a failed row for each that is missing.",
+			[]string{retry, s.Command("retry", job.JobID, "--accept-partial")}
+	case result.ParkedNotUnderstood:
+		return "Read the raw body. Retry after an upgrade that understands it, or discard it.", []string{s.Command("show", job.JobID, "--raw"), discard}
+	case result.ParkedIDTooLong, result.ParkedRowTooLarge, result.ParkedTooLarge, result.ParkedTooManyPages:
+		return "It is past a limit, so a retry would fail again. Fetch it from the provider yourself, then discard it.", []string{discard}
+	case result.ParkedWorkerCrashed, result.ParkedAWSError:
+		return "Search the functions' logs for the job id, mend the cause, and retry.", []string{s.Command("doctor"), retry}
+	}
+	return "The provider gave no usable reply for a day. Retry once it is back.", []string{retry}
+}
+
+// DetailType says what a record's status means, or is "" if it has none.
+func DetailType(job ledger.Summary) string {
+	p, err := providers.Named(job.Provider)
+	if err != nil {
 		return ""
 	}
-	switch s.Error.Code {
-	case collect.CodeKeyRefused:
-		return "Add credits, or run scrapehook secret set " + APIKey + ". The job then goes on by itself."
-	case result.ParkedNotFound:
-		return "Check the id, the job type, and that the API key is of the account that submitted it. Then retry."
-	case result.ParkedNotUnderstood:
-		return "Read the raw body. Retry after an upgrade that understands it, or discard it."
-	case result.ParkedIDTooLong, result.ParkedRowTooLarge, result.ParkedTooLarge, result.ParkedTooManyPages:
-		return "It is past a limit. Fetch it from the provider yourself, then discard it."
-	case result.ParkedWorkerCrashed, result.ParkedAWSError:
-		return "Search the worker's log for the job id, mend the cause, and retry."
-	}
-	return "Retry once the provider has the whole result."
+	return p.DetailType(job.Status)
 }

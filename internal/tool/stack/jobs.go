@@ -4,17 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/scrapehook/scrapehook/internal/aws/archive"
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/aws/queue"
 	"github.com/scrapehook/scrapehook/internal/loose"
-	"github.com/scrapehook/scrapehook/internal/provider"
-	"github.com/scrapehook/scrapehook/internal/tool/export"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
 	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
@@ -27,7 +24,7 @@ var ErrWrongState = errors.New("wrong state")
 // Job returns every delivery with a job id, from any provider, oldest first.
 func (s *Stack) Job(ctx context.Context, id string) (all []ledger.Record, _ error) {
 	if id != "" && len(id) <= ledger.MaxIDBytes {
-		for _, name := range provider.Names() {
+		for _, name := range providers.Names() {
 			records, err := s.Ledger.Job(ctx, name, id)
 			if err != nil {
 				return nil, err
@@ -42,9 +39,9 @@ func (s *Stack) Job(ctx context.Context, id string) (all []ledger.Record, _ erro
 	return all, nil
 }
 
-// Retry gives a parked record a fresh start, and wakes the worker.
-func (s *Stack) Retry(ctx context.Context, rec ledger.Record) error {
-	if err := s.leaveParked(ctx, rec, func(r *ledger.Record) bool { return r.Retry(s.Now()) }); err != nil {
+// Retry gives a parked record a fresh start, and wakes a worker. With acceptPartial, it may be delivered with rows missing.
+func (s *Stack) Retry(ctx context.Context, rec ledger.Record, acceptPartial bool) error {
+	if err := s.leaveParked(ctx, rec, func(r *ledger.Record) bool { return r.Retry(acceptPartial, s.Now()) }); err != nil {
 		return err
 	}
 	if err := s.Queue.Send(ctx, queue.Message{Wake: &rec.Key}); err != nil {
@@ -53,13 +50,13 @@ func (s *Stack) Retry(ctx context.Context, rec ledger.Record) error {
 	return nil
 }
 
-// Discard closes a parked record for good.
+// Discard closes a parked record.
 func (s *Stack) Discard(ctx context.Context, rec ledger.Record) error {
 	return s.leaveParked(ctx, rec, func(r *ledger.Record) bool { return r.Discard(s.Now()) })
 }
 
 func (s *Stack) leaveParked(ctx context.Context, rec ledger.Record, change func(*ledger.Record) bool) error {
-	rec, changed, err := s.Ledger.Update(ctx, rec, change)
+	rec, changed, err := s.Ledger.Jobs.Update(ctx, rec, change)
 	if err == nil && !changed {
 		err = fmt.Errorf("%w: it is %s, not parked", ErrWrongState, rec.State)
 	}
@@ -81,29 +78,6 @@ func (s *Stack) Replay(ctx context.Context, rec ledger.Record, replayID string) 
 func Event(rec ledger.Record) (event result.Event) {
 	_ = loose.Unmarshal([]byte(rec.Event), &event) // the worker wrote it, or it is empty
 	return event
-}
-
-// OpenResult streams a record's result file from a byte offset on.
-func (s *Stack) OpenResult(ctx context.Context, rec ledger.Record, offset int64) (io.ReadCloser, error) {
-	file := Event(rec).Results
-	if file == nil {
-		return nil, fmt.Errorf("%w: job %s has no result file", ErrWrongState, rec.JobID)
-	}
-	object, err := s.Archive.Open(ctx, file.Key, offset)
-	if errors.Is(err, archive.ErrNotFound) {
-		err = fmt.Errorf("%w: it has passed its retention, or been deleted", err)
-	}
-	return object, err
-}
-
-// Files returns the result files of those records that have one.
-func (s *Stack) Files(ctx context.Context, records []ledger.Record) (files export.Files) {
-	for _, rec := range records {
-		if Event(rec).Results != nil {
-			files = append(files, func() (io.ReadCloser, error) { return s.OpenResult(ctx, rec, 0) })
-		}
-	}
-	return files
 }
 
 // Records reads in full the records that a list has found.

@@ -3,48 +3,57 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/smithy-go"
 
 	"github.com/scrapehook/scrapehook/internal/aws/archive"
 	"github.com/scrapehook/scrapehook/internal/aws/bus"
+	"github.com/scrapehook/scrapehook/internal/aws/function"
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/aws/queue"
 	"github.com/scrapehook/scrapehook/internal/aws/secrets"
-)
-
-// The names by which an operator knows the three secrets.
-const (
-	APIKey           = "thunderbit-api-key"
-	ThunderbitSecret = "thunderbit-webhook-secret"
-	ExtentAPISecret  = "extentapi-secret"
+	"github.com/scrapehook/scrapehook/internal/loose"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
+	"github.com/scrapehook/scrapehook/internal/tool/safe"
 )
 
 // A Stack is a stack's resources, found through its outputs.
 type Stack struct {
 	Name, Account, Region string
-	// Status is CloudFormation's.
-	Status string
+	// Status and CreatedAt are CloudFormation's.
+	Status              string
+	CreatedAt           time.Time
+	Outputs, Parameters map[string]string
 	// Flags choose this stack on a command line, for commands that the user is told to run.
-	Flags              string
+	Flags string
+	// Local says that it is the stack of `scrapehook dev`.
+	Local bool
+
+	AWS                aws.Config
 	Ledger             *ledger.Ledger
 	Archive            *archive.Archive
 	Bus                *bus.Bus
 	Queue, DeadLetters *queue.Queue
-	Secrets            map[string]*secrets.Secret
-	Routes             map[string]Route // by provider
-	ThunderbitURL      string
+	// Secrets and Routes hold those that this stack has, by name and by provider.
+	Secrets map[string]*secrets.Secret
+	Routes  map[string]Route
 
 	Now func() time.Time
 }
+
+// Web makes the tool's own requests. It follows no redirect, which could repeat a submission.
+var Web = &http.Client{Timeout: time.Minute, CheckRedirect: function.Web.CheckRedirect}
 
 // A Route is where a provider sends its webhooks.
 type Route struct {
@@ -85,11 +94,14 @@ func Open(ctx context.Context, cfg aws.Config, name string) (*Stack, error) {
 		return nil, fmt.Errorf("%w: it is %s, and either not scrapehook or not deployed yet", err, described.StackStatus)
 	}
 	id, _ := arn.Parse(aws.ToString(described.StackId))
-	s.Account, s.Status = id.AccountID, string(described.StackStatus)
+	s.Account, s.Status, s.CreatedAt = id.AccountID, string(described.StackStatus), aws.ToTime(described.CreationTime)
+	for _, p := range described.Parameters {
+		s.Parameters[aws.ToString(p.ParameterKey)] = aws.ToString(p.ParameterValue)
+	}
 	return s, nil
 }
 
-// New returns the stack that has the given outputs.
+// New returns the stack that has the given outputs. It insists only on those that every release has had.
 func New(cfg aws.Config, name string, outputs map[string]string) (*Stack, error) {
 	var missing []string
 	output := func(key string) string {
@@ -99,22 +111,24 @@ func New(cfg aws.Config, name string, outputs map[string]string) (*Stack, error)
 		return outputs[key]
 	}
 	s := &Stack{
-		Name: name, Region: cfg.Region, Now: time.Now,
+		Name: name, Region: cfg.Region, Now: time.Now, AWS: cfg, Outputs: outputs, Parameters: map[string]string{},
 		Ledger:      ledger.New(cfg, output("TableName")),
 		Archive:     archive.New(cfg, output("BucketName")),
 		Bus:         bus.New(cfg, output("EventBusName")),
 		Queue:       queue.New(cfg, output("QueueUrl")),
 		DeadLetters: queue.New(cfg, output("DeadLetterQueueUrl")),
-		Secrets: map[string]*secrets.Secret{
-			APIKey:           secrets.New(cfg, output("ThunderbitApiKeySecretArn")),
-			ThunderbitSecret: secrets.New(cfg, output("ThunderbitWebhookSecretArn")),
-			ExtentAPISecret:  secrets.New(cfg, output("ExtentApiSecretArn")),
-		},
-		Routes: map[string]Route{
-			"thunderbit": {output("ThunderbitWebhookUrl"), ThunderbitSecret},
-			"extentapi":  {output("ExtentApiWebhookUrl"), ExtentAPISecret},
-		},
-		ThunderbitURL: output("ThunderbitApiUrl"),
+		Secrets:     map[string]*secrets.Secret{},
+		Routes:      map[string]Route{},
+	}
+	for _, secret := range Secrets() {
+		if arn := outputs[secret.Output]; arn != "" {
+			s.Secrets[secret.Name] = secrets.New(cfg, arn)
+		}
+	}
+	for _, p := range providers.All {
+		if address := outputs[p.URLOutput]; address != "" {
+			s.Routes[p.Name] = Route{address, p.SigningSecret.Name}
+		}
 	}
 	if missing != nil {
 		return nil, fmt.Errorf("stack %s lacks the outputs %s", name, strings.Join(missing, ", "))
@@ -127,11 +141,43 @@ func (s *Stack) String() string {
 	return fmt.Sprintf("stack %s in account %s, %s", s.Name, s.Account, s.Region)
 }
 
-// Secret returns the current value of a secret.
-func (s *Stack) Secret(ctx context.Context, name string) (string, error) {
-	value, err := s.Secrets[name].Get(ctx)
-	if errors.Is(err, secrets.ErrUnset) {
-		return "", fmt.Errorf("%w: run scrapehook secret set %s", err, name)
+// ErrOld is the error for a stack that was deployed before it had what a command needs.
+var ErrOld = errors.New("upgrade the stack with sam build && sam deploy")
+
+// Output returns one of the stack's outputs, or ErrOld.
+func (s *Stack) Output(key string) (string, error) {
+	if s.Outputs[key] == "" {
+		return "", fmt.Errorf("stack %s has no output %s: %w", s.Name, key, ErrOld)
 	}
-	return value, err
+	return s.Outputs[key], nil
+}
+
+// Command returns a command line for this stack that works as pasted.
+func (s *Stack) Command(args ...string) string {
+	line := "scrapehook"
+	for _, word := range args {
+		line += " " + safe.Word(word)
+	}
+	return strings.TrimSpace(line + " " + s.Flags)
+}
+
+// Invoke calls the function whose ARN is in an output, and returns its reply or its own error.
+func (s *Stack) Invoke(ctx context.Context, output string, event any) ([]byte, error) {
+	arn, err := s.Output(output)
+	if err != nil {
+		return nil, err
+	}
+	payload, err := loose.Marshal(event)
+	if err != nil {
+		return nil, fmt.Errorf("encode event: %w", err)
+	}
+	out, err := lambda.NewFromConfig(s.AWS).Invoke(ctx, &lambda.InvokeInput{FunctionName: &arn, Payload: payload})
+	if err != nil {
+		return nil, fmt.Errorf("invoke function: %w", err)
+	}
+	if out.FunctionError != nil {
+		fields, _ := loose.Parse(out.Payload)
+		return nil, errors.New(cmp.Or(loose.TakeOrZero[string](fields, "errorMessage"), "the function failed: "+*out.FunctionError))
+	}
+	return out.Payload, nil
 }

@@ -1,0 +1,102 @@
+package ledger
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/scrapehook/scrapehook/pkg/result"
+)
+
+var now = time.Date(2026, 4, 26, 10, 0, 0, 0, time.UTC)
+
+func TestEveryStateAgainstEveryTransition(t *testing.T) {
+	transitions := []func(*Record) bool{
+		func(r *Record) bool { return r.Receive(Delivery{}, now) },
+		func(r *Record) bool { return r.Track("batch_distill", "", now, now) },
+		func(r *Record) bool { return r.Track("batch_distill", "night", now, now) },
+		func(r *Record) bool { return r.Claim(now) },
+		func(r *Record) bool { return r.Claim(now.Add(time.Hour)) },
+		func(r *Record) bool { return r.Retry(false, now) },
+		func(r *Record) bool { return r.Discard(now) },
+	}
+	// Each record is due in a minute. A + says that its webhook has come, and a - that the transition does not apply.
+	const table = `
+		.           receive  track     label      claim  later    retry     discard
+		absent      pending  awaiting  awaiting   -      -        -         -
+		awaiting    pending  awaiting  awaiting   -      working  -         -
+		pending+    -        -         pending    -      working  -         -
+		working     working  -         working    -      working  -         -
+		working+    -        -         working    -      working  -         -
+		delivered   -        -         delivered  -      -        -         -
+		delivered+  -        -         delivered  -      -        -         -
+		parked      pending  awaiting  awaiting   -      -        awaiting  discarded
+		parked+     -        pending   pending    -      -        pending   discarded
+		discarded   pending  awaiting  awaiting   -      -        -         -
+		discarded+  -        pending   pending    -      -        -         -`
+	lines := strings.Split(strings.TrimSpace(table), "\n")
+	for _, line := range lines[1:] {
+		cells := strings.Fields(line)
+		for i, apply := range transitions {
+			state, notified := strings.CutSuffix(strings.TrimPrefix(cells[0], "absent"), "+")
+			before := Record{Summary: Summary{State: State(state), DueAt: now.Add(time.Minute)}, Notified: notified}
+			r := before
+			applied, got := apply(&r), "-"
+			if applied {
+				got = string(r.State)
+			}
+			if got != cells[i+1] || !applied && !reflect.DeepEqual(r, before) {
+				t.Errorf("%s, then %s: got %s as %+v, want %s", cells[0], strings.Fields(lines[0])[i+1], got, r, cells[i+1])
+			}
+		}
+	}
+}
+
+func TestOnlyTheLastClaimHoldsTheLease(t *testing.T) {
+	for want, end := range map[State]func(*Record){
+		Pending:   func(r *Record) { r.Release(result.Error{}, Tries{}, now, now) },
+		Delivered: func(r *Record) { r.Deliver("", result.Event{}, "", 0, now) },
+		Parked:    func(r *Record) { r.Park(result.Error{}, now) },
+		Discarded: func(r *Record) { r.Supersede(Key{}, now) },
+	} {
+		var r Record
+		r.Receive(Delivery{}, now)
+		r.Claim(now)
+		r.Claim(now.Add(Lease))
+		holder, crashes := r.Holder(), r.Tries.Crashes
+		if end(&r); holder != 2 || crashes != 1 || r.Holder() != 0 || r.State != want {
+			t.Errorf("held by %d after %d crashes, then %s and held by %d", holder, crashes, r.State, r.Holder())
+		}
+	}
+}
+
+func TestAHoldPausesOnlyForSeveralJobsAndLetsOneProbe(t *testing.T) {
+	var h Hold
+	for _, job := range []string{"a", "a", "a", "b", "a"} {
+		h.Fail(job, result.Error{}, now)
+	}
+	if h.Cause(now) != nil {
+		t.Fatalf("two jobs paused all: %+v", h)
+	}
+	h.Fail("c", result.Error{}, now)
+	later := now.Add(probePause)
+	if h.Cause(later) == nil || h.Probe(now) || !h.Probe(later) || h.Probe(later) || !h.Resume() || h.Cause(later) != nil || h.Resume() {
+		t.Errorf("got %+v", h)
+	}
+	if h.Limit(now.Add(24*time.Hour), now); h.Wait(now) != MaxHold || (Hold{NotBefore: now.Add(24 * time.Hour)}).Wait(now) != 0 {
+		t.Errorf("a hold has no cap: %+v", h)
+	}
+}
+
+func TestEachKindRefusesOnlyItsOwnNewerFormat(t *testing.T) {
+	newer := holdKind
+	newer.version++
+	item, _ := newer.encode(Hold{})
+	if _, err := holdKind.decode("", "", item); err == nil {
+		t.Error("a newer item was read")
+	}
+	if jobKind.version != 1 {
+		t.Error("the released tool cannot read job items any more")
+	}
+}

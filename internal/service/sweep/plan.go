@@ -1,0 +1,72 @@
+package sweep
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/aws/queue"
+)
+
+const (
+	// maxWakes bounds what a sweep sends to one queue.
+	maxWakes = 1000
+	// maxLimitedWakes applies under a rate limit, where most wake-ups would come to
+	// nothing. It covers a minute of Thunderbit's Pro plan.
+	maxLimitedWakes = 120
+	// headStart lets jobs that have ended use the rate limit before any poll does.
+	headStart = 5 * time.Second
+	// longQueue is where a queue is left to catch up.
+	longQueue = 100
+)
+
+// plan chooses among a lane's records, which come soonest first. A job whose webhook has come goes
+// before any poll, and a poll that is still queued at the next sweep is dropped to make way.
+func plan(backlog []ledger.Summary, hold ledger.Hold, now time.Time, every time.Duration) []queue.Wake {
+	held := hold.Wait(now)
+	delay := func(s ledger.Summary) time.Duration { return max(s.DueAt.Sub(now), held) }
+	backlog = slices.DeleteFunc(slices.Clone(backlog), func(s ledger.Summary) bool { return delay(s) >= every })
+	if hold.Pause != nil && len(backlog) > 0 { // one probes: the least likely to fail by its own fault
+		backlog = []ledger.Summary{slices.MinFunc(backlog, func(a, b ledger.Summary) int { return cmp.Compare(a.Attempts, b.Attempts) })}
+	}
+
+	var ended, polls []queue.Wake
+	for _, s := range backlog {
+		if s.State == ledger.Awaiting {
+			polls = append(polls, queue.Wake{Key: s.Key, Delay: delay(s)})
+		} else {
+			ended = append(ended, queue.Wake{Key: s.Key, Delay: delay(s)})
+		}
+	}
+	for i := range polls {
+		if ended != nil {
+			polls[i].Delay = max(polls[i].Delay, held+min(headStart, every))
+		}
+		polls[i].Expires = now.Add(polls[i].Delay + time.Minute)
+	}
+	wakes := append(ended, polls...)
+	if held > 0 {
+		return wakes[:min(len(wakes), maxLimitedWakes)]
+	}
+	return wakes
+}
+
+// notQueued leaves out as many wake-ups as the queue has waiting. SQS does not say which those
+// are. Records that fall due later cannot have been woken yet, and among the others, one
+// whose wake-up was lost soon comes to be the oldest. A mistake costs a message or a sweep.
+func notQueued(wakes []queue.Wake, waiting int) []queue.Wake {
+	missing := max(len(wakes)-waiting, 0)
+	if waiting > 0 {
+		var later, overdue []queue.Wake
+		for _, w := range wakes {
+			if w.Delay > 0 {
+				later = append(later, w)
+			} else if waiting < longQueue {
+				overdue = append(overdue, w)
+			}
+		}
+		wakes = append(later, overdue...)
+	}
+	return wakes[:min(len(wakes), missing, maxWakes)]
+}
