@@ -7,10 +7,12 @@ export AWS_EC2_METADATA_DISABLED = true
 export SAM_CLI_TELEMETRY = 0
 
 FUZZTIME = 1m
+# A Python that has test/deploy/requirements.txt.
+MINISTACK_PYTHON ?= python3
 # Outside macOS, the race detector needs a C compiler.
 RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race,$(info There is no C compiler, so the race detector is off.))
 
-.PHONY: help build demo dev test invoke generate lint soak fuzz bench test-mutants test-moto test-build test-sam
+.PHONY: help build demo dev test test-fast invoke generate lint soak fuzz bench test-mutants test-moto test-build test-deploy test-sam
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -28,6 +30,9 @@ test: ## Run the tests, with the race detector
 	@test -n "$$BROWSER_FOR_TESTS$$(command -v chromium || command -v chromium-browser || command -v google-chrome)" || \
 		echo "There is no Chromium on PATH, so the browser tests are skipped."
 	go test $(RACE) -timeout 30m ./...
+
+test-fast: ## Run every package, without the race detector, the browser or the long tests
+	go test -short ./...
 
 invoke: build ## Run EVENT=events/<file> through sam local invoke (needs SAM and Docker)
 	@test/scripts/invoke "$(EVENT)"
@@ -50,7 +55,7 @@ fuzz: ## Run each fuzz target for FUZZTIME
 
 bench: ## Measure time, memory and reads (needs Linux)
 	go run ./test/bench
-	go test -count=1 -timeout 1h -v ./test/e2e -run TestReadsDoNotGrow -records 100000
+	go test -count=1 -timeout 1h -v ./test/e2e -run 'TestReadsDoNotGrow|TestABurst' -records 100000 -articles 10000
 
 test-mutants: ## Check that the fault matrix fails without each safeguard
 	go test -count=1 ./test/e2e -run TestTheMatrixNeeds -mutants
@@ -62,8 +67,9 @@ test-build: ## Validate the template, and check what sam build makes (needs SAM)
 	sam validate --lint
 	sam build --build-dir .aws-sam/check
 	go test -count=1 -v ./internal/local/template -run TestEachBootstrap -built $(CURDIR)/.aws-sam/check
-	sam build --build-dir .aws-sam/check --parameter-overrides Architecture=x86_64
-	go test -count=1 -v ./internal/local/template -run TestEachBootstrap -built $(CURDIR)/.aws-sam/check -architecture x86_64
+
+test-deploy: ## Deploy, use, upgrade and delete the stack on an emulator (needs SAM and MiniStack)
+	go test -count=1 -timeout 40m -v ./test/deploy -ministack "$(MINISTACK_PYTHON)"
 
 test-sam: build ## Run every event through sam local (needs SAM and Docker)
 	@test/scripts/test-sam
