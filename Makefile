@@ -12,13 +12,19 @@ MINISTACK_PYTHON ?= python3
 # Outside macOS, the race detector needs a C compiler.
 RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race,$(info There is no C compiler, so the race detector is off.))
 
-.PHONY: help build demo dev test test-fast invoke generate lint soak fuzz bench test-mutants test-moto test-build test-deploy test-sam
+.PHONY: help build dist demo dev test test-fast invoke generate lint soak fuzz bench test-mutants test-api test-moto test-build test-deploy test-sam
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
 
 build: ## Build the tool as .build/scrapehook
 	@go build -o .build/scrapehook ./cmd/scrapehook
+
+dist: ## Build the tool for each system, in .build/dist
+	@for target in linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64; do \
+		export CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/}; \
+		go build -trimpath -ldflags='-s -w' -o .build/dist/scrapehook-$$GOOS-$$GOARCH$$(go env GOEXE) ./cmd/scrapehook || exit 1; done
+	cd .build/dist && sha256sum scrapehook-* > SHA256SUMS
 
 demo: build ## Watch the whole path once, with simulated providers
 	@.build/scrapehook demo
@@ -59,6 +65,9 @@ bench: ## Measure time, memory and reads (needs Linux)
 
 test-mutants: ## Check that the fault matrix fails without each safeguard
 	go test -count=1 ./test/e2e -run TestTheMatrixNeeds -mutants
+
+test-api: ## Check that pkg/ is compatible with the released commit
+	@test/scripts/test-api
 
 test-moto: ## Run the end-to-end tests against a second emulator (needs moto)
 	@test/scripts/test-moto

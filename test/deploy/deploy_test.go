@@ -21,13 +21,15 @@ import (
 func TestDeploy(t *testing.T) {
 	c := startCloud(t)
 	today, old := c.checkout(t, ""), c.checkout(t, released)
+	older := shell{cloud: c, t: t, dir: old, name: "upgraded"}
+	older.deploy("") // first, since two deploys would race to make SAM's own bucket
 	t.Run("first day", func(t *testing.T) {
 		t.Parallel()
 		firstDay(shell{cloud: c, t: t, dir: today, name: "scrapehook"}, old)
 	})
 	t.Run("upgrade", func(t *testing.T) {
 		t.Parallel()
-		upgrade(shell{cloud: c, t: t, dir: old, name: "upgraded"}, today)
+		upgrade(older.in(t), today)
 	})
 }
 

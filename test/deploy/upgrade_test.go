@@ -14,11 +14,10 @@ import (
 	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
 )
 
-// upgrade fills a stack of the released commit through its own tool, and deploys today's tree over it.
+// upgrade fills a deployed stack of the released commit through its own tool, and deploys today's tree over it.
 func upgrade(old shell, today string) {
 	t, ctx, current := old.t, old.t.Context(), old
 	current.dir = today
-	old.deploy("")
 	old.run("echo " + thunderbittest.APIKey + " | scrapehook secret set thunderbit-api-key; echo dummy | scrapehook secret set extentapi-secret")
 	add := func(id string, status thunderbit.Status) {
 		old.sim.Add(thunderbittest.Job{ID: id, Status: status, Batch: thunderbit.Batch{Type: thunderbit.Distill, URLs: []string{"https://shop.example/" + id}}})

@@ -28,10 +28,9 @@ await() {
   done
 }
 
-# Not into .aws-sam/build, which sam deploy would ship whatever its architecture.
 architecture=$(go env GOHOSTARCH)
 sam_flags=(--config-env local --parameter-overrides "Architecture=${architecture/amd64/x86_64}")
-echo "Building the functions for $architecture." >&2
+echo "Building the functions." >&2
 sam build "${sam_flags[@]}" --build-in-source --build-dir .aws-sam/local >"$scratch/build" 2>&1 || { cat "$scratch/build" >&2; exit 1; }
 sam_flags+=(--template .aws-sam/local/template.yaml --env-vars "$scratch/env.json")
 

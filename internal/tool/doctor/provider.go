@@ -74,12 +74,17 @@ func (e *exam) route(p provider.Provider) Check {
 	address, body := e.Routes[p.Name].URL, []byte(`{"from":"scrapehook doctor"}`)
 	header := p.Sign(body, e.Now(), rand.Text())
 	header.Set(provider.ProbeHeader, "1")
+	want := "mismatch"
+	if e.Outputs["Version"] == "" { // that release would count a forgery among the real refusals
+		header.Del(p.Scheme.SignatureHeader)
+		want = "missing"
+	}
 	status, reply, err := stack.Post(e.ctx, address, header, body)
 	detail := fmt.Sprintf("answered a forgery with %d %.80s", status, reply)
 	switch {
 	case err != nil:
 		return failed(err.Error(), "Check your connection, and the stack's PublicUrl if it has one.")
-	case status == http.StatusUnauthorized && strings.Contains(reply, "mismatch"):
+	case status == http.StatusUnauthorized && strings.Contains(reply, want):
 		return passed("%s refuses a forgery", address)
 	case status/100 == 5:
 		return failed(detail, "Read the receiver's log.")
