@@ -42,6 +42,12 @@ Parameters:
     Default: 2
     MinValue: 2
     MaxValue: 1000
+  MaxRunningBatches:
+    Description: Batches that all runs together keep going at Thunderbit. Each holds one of the plan's slots.
+    Type: String
+    Default: "2"
+    AllowedPattern: "[1-9]|[1-4][0-9]|50"
+    ConstraintDescription: must be a whole number from 1 to 50
   DeliveryConcurrency:
     Description: Workers at once for what calls no provider. Each delivers ten ExtentAPI results side by side.
     Type: Number
@@ -209,6 +215,13 @@ Resources:
           THUNDERBIT_API_KEY_ARN: !Ref ThunderbitApiKeySecret
           THUNDERBIT_URL: !Ref ThunderbitBaseUrl
           RETENTION_DAYS: !Ref RetentionDays
+          WEBHOOK_URL: !If
+            - HasPublicUrl
+            - !Sub ${PublicUrl}/webhooks/thunderbit
+            - !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}/webhooks/thunderbit
+          WEBHOOK_SECRET_ARN: !Ref ThunderbitWebhookSecret
+          MAX_RUNNING_BATCHES: !Ref MaxRunningBatches
+          PART_KIB: 64000 # where a run's result is cut
           MAX_RESULT_MIB: 4096
           GOGC: 25 # its heap is a few large rows, which are cheap to collect
       Events:
@@ -220,6 +233,20 @@ Resources:
             FunctionResponseTypes: [ReportBatchItemFailures]
             # Not reserved concurrency, which a new account cannot spare.
             ScalingConfig: {MaximumConcurrency: !Ref WorkerConcurrency}
+
+  RunFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile, ContextPath: functions/build}
+    Properties:
+      Description: Starts, shows, cancels and retries runs
+      MemorySize: 1024 # for its share of a core: the longest list takes seconds to check
+      Timeout: 120
+      Role: !GetAtt RunRole.Arn
+      LoggingConfig: {LogGroup: !Ref RunLogs}
+      Environment:
+        Variables:
+          BUCKET_NAME: !Ref Bucket
+          FETCH_QUEUE_URL: !Ref FetchQueue
 
   SweeperFunction:
     Type: AWS::Serverless::Function
@@ -322,9 +349,18 @@ Resources:
       LifecycleConfiguration:
         Rules:
           - {Id: partial, Status: Enabled, Prefix: partial/, ExpirationInDays: 7}
+          - {Id: uploads, Status: Enabled, Prefix: inputs/tool/, ExpirationInDays: 1}
           - !If
             - Expires
             - {Id: results, Status: Enabled, Prefix: results/, ExpirationInDays: !Ref RetentionDays}
+            - !Ref AWS::NoValue
+          - !If
+            - Expires
+            - {Id: runs, Status: Enabled, Prefix: runs/, ExpirationInDays: !Ref RetentionDays}
+            - !Ref AWS::NoValue
+          - !If
+            - Expires
+            - {Id: lists, Status: Enabled, Prefix: lists/, ExpirationInDays: !Ref RetentionDays}
             - !Ref AWS::NoValue
           - !If
             - Expires
@@ -446,6 +482,11 @@ Resources:
                 Resource: !GetAtt FetchQueue.Arn
               - {Effect: Allow, Action: ["secretsmanager:GetSecretValue"], Resource: !Ref ThunderbitApiKeySecret}
               - {Effect: Allow, Action: ["s3:GetObject", "s3:PutObject"], Resource: !Sub "${Bucket.Arn}/partial/*"}
+              - {Effect: Allow, Action: ["secretsmanager:GetSecretValue"], Resource: !Ref ThunderbitWebhookSecret}
+              - {Effect: Allow, Action: ["dynamodb:Query"], Resource: !GetAtt Table.Arn}
+              - {Effect: Allow, Action: ["s3:GetObject", "s3:PutObject", "s3:DeleteObject"], Resource: !Sub "${Bucket.Arn}/work/*"}
+              - {Effect: Allow, Action: ["s3:GetObject", "s3:PutObject"], Resource: [!Sub "${Bucket.Arn}/runs/*", !Sub "${Bucket.Arn}/lists/*"]}
+              - {Effect: Allow, Action: ["s3:GetObject"], Resource: !Sub "${Bucket.Arn}/schemas/*"}
               - {Effect: Allow, Action: ["dynamodb:GetItem", "dynamodb:PutItem"], Resource: !GetAtt Table.Arn}
               - {Effect: Allow, Action: ["s3:GetObject", "s3:PutObjectTagging"], Resource: !Sub "${Bucket.Arn}/deliveries/*"}
               - {Effect: Allow, Action: ["s3:GetObject", "s3:PutObject"], Resource: !Sub "${Bucket.Arn}/results/*"}
@@ -453,6 +494,24 @@ Resources:
               - {Effect: Allow, Action: ["s3:ListBucket"], Resource: !GetAtt Bucket.Arn}
               - {Effect: Allow, Action: ["events:PutEvents"], Resource: !GetAtt Bus.Arn}
               - {Effect: Allow, Action: ["logs:CreateLogStream", "logs:PutLogEvents"], Resource: !GetAtt FetcherLogs.Arn}
+
+  RunRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
+      Policies:
+        - PolicyName: run
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: ["dynamodb:GetItem", "dynamodb:PutItem"], Resource: !GetAtt Table.Arn}
+              - {Effect: Allow, Action: ["s3:GetObject"], Resource: [!Sub "${Bucket.Arn}/inputs/*", !Sub "${Bucket.Arn}/lists/*"]}
+              - {Effect: Allow, Action: ["s3:GetObject", "s3:PutObject"], Resource: [!Sub "${Bucket.Arn}/work/*", !Sub "${Bucket.Arn}/schemas/*"]}
+              - {Effect: Allow, Action: ["s3:ListBucket"], Resource: !GetAtt Bucket.Arn}
+              - {Effect: Allow, Action: ["sqs:SendMessage"], Resource: !GetAtt FetchQueue.Arn}
+              - {Effect: Allow, Action: ["logs:CreateLogStream", "logs:PutLogEvents"], Resource: !GetAtt RunLogs.Arn}
 
   SweeperRole:
     Type: AWS::IAM::Role
@@ -478,11 +537,11 @@ Resources:
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
-          - {Effect: Allow, Action: ["s3:GetObject"], Resource: !Sub "${Bucket.Arn}/results/*"}
+          - {Effect: Allow, Action: ["s3:GetObject"], Resource: [!Sub "${Bucket.Arn}/results/*", !Sub "${Bucket.Arn}/runs/*"]}
           - Effect: Allow
             Action: ["s3:ListBucket"]
             Resource: !GetAtt Bucket.Arn
-            Condition: {StringLike: {"s3:prefix": "results/*"}}
+            Condition: {StringLike: {"s3:prefix": ["results/*", "runs/*"]}}
 
   SubmitterPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -493,6 +552,26 @@ Resources:
         Statement:
           - {Effect: Allow, Action: ["sqs:SendMessage"], Resource: !GetAtt Queue.Arn}
           - {Effect: Allow, Action: ["secretsmanager:GetSecretValue"], Resource: !Ref ThunderbitWebhookSecret}
+
+  RunnerPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Start, follow, cancel and retry runs, and read their results. It gives no secret.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: ["cloudformation:DescribeStacks"]
+            Resource: !Sub "arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*"
+          - {Effect: Allow, Action: ["lambda:InvokeFunction"], Resource: !GetAtt RunFunction.Arn}
+          - {Effect: Allow, Action: ["s3:PutObject"], Resource: !Sub "${Bucket.Arn}/inputs/*"}
+          - {Effect: Allow, Action: ["s3:GetObject"], Resource: !Sub "${Bucket.Arn}/runs/*"}
+          - {Effect: Allow, Action: ["s3:ListBucket"], Resource: !GetAtt Bucket.Arn}
+          - Effect: Allow
+            Action: ["dynamodb:GetItem"]
+            Resource: !GetAtt Table.Arn
+            Condition: {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["run#*"]}}
+          - {Effect: Allow, Action: ["dynamodb:Query"], Resource: !Sub "${Table.Arn}/index/by-state"}
 
   OperatorPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -516,8 +595,15 @@ Resources:
           - Effect: Allow
             Action: ["secretsmanager:GetSecretValue", "secretsmanager:PutSecretValue"]
             Resource: [!Ref ThunderbitWebhookSecret, !Ref ThunderbitApiKeySecret, !Ref ExtentApiSecret]
-          - {Effect: Allow, Action: ["lambda:InvokeFunction"], Resource: !GetAtt SweeperFunction.Arn}
-          - {Effect: Allow, Action: ["logs:FilterLogEvents"], Resource: [!GetAtt ThunderbitLogs.Arn, !GetAtt ExtentApiLogs.Arn]}
+          - {Effect: Allow, Action: ["lambda:InvokeFunction"], Resource: [!GetAtt SweeperFunction.Arn, !GetAtt RunFunction.Arn]}
+          - {Effect: Allow, Action: ["s3:PutObject"], Resource: !Sub "${Bucket.Arn}/inputs/*"}
+          - Effect: Allow
+            Action: ["logs:FilterLogEvents"]
+            Resource: # a log group has two forms of ARN
+              - !GetAtt ThunderbitLogs.Arn
+              - !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:${ThunderbitLogs}
+              - !GetAtt ExtentApiLogs.Arn
+              - !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:${ExtentApiLogs}
           # Neither call names a resource.
           - {Effect: Allow, Action: ["cloudwatch:DescribeAlarms", "lambda:GetAccountSettings"], Resource: "*"}
 
@@ -538,6 +624,9 @@ Resources:
   FetcherLogs:
     Type: AWS::Logs::LogGroup
     Properties: {LogGroupName: !Sub "/aws/lambda/${AWS::StackName}-fetcher", RetentionInDays: 30}
+  RunLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: {LogGroupName: !Sub "/aws/lambda/${AWS::StackName}-run", RetentionInDays: 30}
   SweeperLogs:
     Type: AWS::Logs::LogGroup
     Properties: {LogGroupName: !Sub "/aws/lambda/${AWS::StackName}-sweeper", RetentionInDays: 30}
@@ -613,6 +702,40 @@ Resources:
       Namespace: scrapehook
       MetricName: ApiKeyRefused
       Dimensions: [{Name: stack, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!If [NeedsAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
+
+  HeldRunAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub >-
+        A run cannot move by itself. Run "scrapehook run list --stack ${AWS::StackName}" for what it waits for.
+        It goes on once that is mended.
+      Namespace: scrapehook
+      MetricName: HeldRuns
+      Dimensions: [{Name: stack, Value: !Ref "AWS::StackName"}]
+      Statistic: Minimum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!If [NeedsAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
+
+  RunRequestAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub >-
+        A request to the run function failed, so a scheduled run may not have started. ${RunLogs} names the
+        field. Mend the request and send it again.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref RunFunction}]
       Statistic: Sum
       Period: 300
       EvaluationPeriods: 1
@@ -750,7 +873,7 @@ Resources:
         {"widgets": [
           {"type": "alarm", "width": 24, "height": 3, "properties": {"title": "Alarms", "alarms": [
             "${ParkedAlarm.Arn}", "${BacklogAlarm.Arn}", "${ApiKeyAlarm.Arn}", "${DeadLetterAlarm.Arn}",
-            "${QueueAgeAlarm.Arn}", "${FetchQueueAgeAlarm.Arn}",
+            "${QueueAgeAlarm.Arn}", "${FetchQueueAgeAlarm.Arn}", "${HeldRunAlarm.Arn}", "${RunRequestAlarm.Arn}",
             "${SignatureAlarm.Arn}", "${GatewayRejectedAlarm.Arn}", "${GatewayErrorAlarm.Arn}", "${SweeperAlarm.Arn}"]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Deliveries", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
             ["scrapehook", "Accepted", "stack", "${AWS::StackName}"],
@@ -771,6 +894,7 @@ Resources:
             ["scrapehook", "BacklogAge", "stack", "${AWS::StackName}"]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Needs attention", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
             ["scrapehook", "ParkedJobs", "stack", "${AWS::StackName}"],
+            ["scrapehook", "HeldRuns", "stack", "${AWS::StackName}"],
             ["scrapehook", "ApiKeyRefused", "stack", "${AWS::StackName}"],
             ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetterQueue.QueueName}", {"label": "Dead letters"}]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Gateway", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
@@ -829,6 +953,12 @@ Outputs:
   SubmitterPolicyArn:
     Description: Attach to a role that submits and tracks jobs
     Value: !Ref SubmitterPolicy
+  RunFunctionArn:
+    Description: Invoke this to start, show, cancel or retry a run
+    Value: !GetAtt RunFunction.Arn
+  RunnerPolicyArn:
+    Description: Attach to a scheduler that starts runs
+    Value: !Ref RunnerPolicy
   OperatorPolicyArn:
     Description: Attach to whoever uses the scrapehook tool
     Value: !Ref OperatorPolicy

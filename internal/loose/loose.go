@@ -5,7 +5,9 @@ package loose
 import (
 	stdjson "encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"iter"
 	"math"
 	"strings"
 
@@ -91,4 +93,28 @@ func Indent(data []byte) string {
 		return string(data)
 	}
 	return string(value)
+}
+
+// Lines reads JSON Lines of any length, one at a time. The sequence ends after its first error.
+func Lines[T any](file io.Reader) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		dec := NewDecoder(file)
+		for line := 1; ; line++ {
+			var v T
+			value, err := dec.ReadValue()
+			if errors.Is(err, io.EOF) {
+				return
+			}
+			if err == nil {
+				err = Unmarshal(value, &v)
+			}
+			if err != nil {
+				yield(v, fmt.Errorf("read line %d: %w", line, err))
+				return
+			}
+			if !yield(v, nil) {
+				return
+			}
+		}
+	}
 }

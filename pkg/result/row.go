@@ -1,14 +1,12 @@
 // Package result holds what scrapehook hands to your code: the [Event] on
 // EventBridge, and the [Row]s of the file that it points to.
 //
-// row.schema.json and event.schema.json, beside this file, describe both for
-// other languages. Later releases may add fields.
+// A run has a [RunEvent], a [Manifest] and [RunRow]s. The JSON Schemas beside this
+// file describe all five for other languages. Later releases may add fields.
 package result
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"iter"
 	"time"
@@ -56,25 +54,4 @@ const (
 
 // Rows reads a result file one row at a time. Unlike a bufio.Scanner, it has no
 // limit on the length of a line. The sequence ends after its first error.
-func Rows(file io.Reader) iter.Seq2[Row, error] {
-	return func(yield func(Row, error) bool) {
-		dec := loose.NewDecoder(file)
-		for line := 1; ; line++ {
-			var row Row
-			value, err := dec.ReadValue()
-			if errors.Is(err, io.EOF) {
-				return
-			}
-			if err == nil {
-				err = loose.Unmarshal(value, &row)
-			}
-			if err != nil {
-				yield(Row{}, fmt.Errorf("read line %d: %w", line, err))
-				return
-			}
-			if !yield(row, nil) {
-				return
-			}
-		}
-	}
-}
+func Rows(file io.Reader) iter.Seq2[Row, error] { return loose.Lines[Row](file) }

@@ -20,7 +20,7 @@ type call struct {
 	invocation                 int
 }
 
-const fetch = "thunderbit:GET"
+const fetch, submit = "thunderbit:GET", "thunderbit:POST"
 
 type fault int
 
@@ -105,7 +105,7 @@ func (w *world) intercept(r *http.Request, c call, perform func() (*http.Respons
 }
 
 func (w *world) callThunderbit(r *http.Request) (*http.Response, error) {
-	return w.intercept(r, call{action: fetch, resource: r.URL.RequestURI()}, func() (*http.Response, error) {
+	return w.intercept(r, call{action: "thunderbit:" + r.Method, resource: r.URL.RequestURI()}, func() (*http.Response, error) {
 		reply := httptest.NewRecorder()
 		http.StripPrefix("/openapi/v1", w.api).ServeHTTP(reply, r)
 		return reply.Result(), nil
@@ -140,7 +140,7 @@ func (w *world) callAWS(r *http.Request) (*http.Response, error) {
 		}
 		// The functions' deadlines run on the real clock, which must not decide a test.
 		resp, err := w.backend.RoundTrip(r.WithContext(context.WithoutCancel(r.Context())))
-		if err == nil && resp.StatusCode == http.StatusOK {
+		if err == nil && resp.StatusCode/100 == 2 {
 			if c.action == "sqs:SendMessage" {
 				w.noteMessages(w.queueAt(in.QueueURL), body)
 			}
@@ -167,7 +167,7 @@ func describe(r *http.Request, in request) call {
 		}
 	case "s3":
 		arn = "arn:aws:s3:::" + r.URL.Path[1:]
-		operation = map[string]string{"GET": "GetObject", "HEAD": "GetObject", "PUT": "PutObject"}[r.Method]
+		operation = map[string]string{"GET": "GetObject", "HEAD": "GetObject", "PUT": "PutObject", "DELETE": "DeleteObject"}[r.Method]
 		if r.URL.Query().Has("tagging") {
 			operation += "Tagging"
 		}

@@ -15,7 +15,6 @@ import (
 	"github.com/scrapehook/scrapehook/internal/aws/bus"
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/local/sample"
-	"github.com/scrapehook/scrapehook/internal/tool/stack"
 	"github.com/scrapehook/scrapehook/pkg/result"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
 )
@@ -31,10 +30,12 @@ func (w *world) noteEffect(c call, in request) {
 	defer w.mu.Unlock()
 	switch c.action {
 	case "s3:PutObject":
-		if w.files[c.resource] && strings.Contains(c.resource, "/results/") {
+		if w.files[c.resource] && (strings.Contains(c.resource, "/results/") || strings.Contains(c.resource, "/runs/")) {
 			w.t.Errorf("%s was written twice", c.resource)
 		}
 		w.files[c.resource] = true
+	case "s3:DeleteObject":
+		delete(w.files, c.resource)
 	case "dynamodb:PutItem":
 		key := in.Item["pk"].S + " " + in.Item["sk"].S
 		now := in.Item["state"].S + in.Item["event"].S + in.Item["finishedAt"].N // it may still get a label
@@ -47,6 +48,14 @@ func (w *world) noteEffect(c call, in request) {
 	case "events:PutEvents":
 		entry := in.Entries[0]
 		if entry.Source == bus.ProbeSource {
+			return
+		}
+		if entry.Source == result.RunSource {
+			e := runEvent{detailType: entry.DetailType, detail: entry.Detail}
+			check(json.Unmarshal([]byte(e.detail), &e.RunEvent))
+			if w.runEvents = append(w.runEvents, e); !w.files["arn:aws:s3:::"+e.Results.Bucket+"/"+e.Results.Manifest] {
+				w.t.Errorf("the event for %s came before its manifest", e.Run)
+			}
 			return
 		}
 		e := published{detailType: entry.DetailType, detail: entry.Detail}
@@ -62,10 +71,11 @@ func (w *world) noteEffect(c call, in request) {
 var schemas = sync.OnceValue(func() map[string]*jsonschema.Schema {
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
-	return map[string]*jsonschema.Schema{
-		"row":   compiler.MustCompile("../../pkg/result/row.schema.json"),
-		"event": compiler.MustCompile("../../pkg/result/event.schema.json"),
+	all := map[string]*jsonschema.Schema{}
+	for _, name := range []string{"row", "event", "run-row", "run-event", "run-manifest"} {
+		all[name] = compiler.MustCompile("../../pkg/result/" + name + ".schema.json")
 	}
+	return all
 })
 
 func (w *world) validate(schema string, text []byte) {
@@ -114,7 +124,7 @@ func (w *world) wantRows(id string, want int) (rows []result.Row) {
 		if rec.State != ledger.Delivered {
 			w.t.Fatalf("job %s is %s: %+v", id, rec.State, rec.History)
 		}
-		if event := stack.Event(rec); event.Results != nil {
+		if event := rec.Published(); event.Results != nil {
 			for row, err := range result.Rows(bytes.NewReader(w.file(event))) {
 				rows = append(rows, must(row, err))
 			}

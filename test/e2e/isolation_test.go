@@ -67,7 +67,7 @@ func (w *world) slowly(d time.Duration, api http.Handler) http.Handler {
 
 func TestAHangingThunderbitHoldsUpNothingElse(t *testing.T) {
 	t.Parallel()
-	skipOnMoto(t, "its conditional writes are not atomic")
+	skipRaceOnMoto(t)
 	w := setup(t, options{})
 	w.api = w.slowly(time.Minute, status(504))
 	for i := range 50 {

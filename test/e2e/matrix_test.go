@@ -1,12 +1,14 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/aws/queue"
 	"github.com/scrapehook/scrapehook/internal/local/devstack"
 	"github.com/scrapehook/scrapehook/internal/local/sample"
 	"github.com/scrapehook/scrapehook/internal/service/work"
@@ -84,51 +86,61 @@ var mishaps = map[string]mishap{
 const overlapped = "meets another worker"
 
 func (w *world) wakeAnother() {
+	for _, run := range must(w.Ledger.Backlog(w.ctx, ledger.RunLane, 10)) {
+		w.work(message{queue: "FetchQueue", body: string(must(json.Marshal(queue.Message{Wake: &run.Key})))})
+	}
 	records, _ := w.Job(w.ctx, "job") // none yet, at the first call of a track message
 	for _, rec := range records {
 		w.work(message{queue: map[bool]string{true: "FetchQueue"}[work.Slow(rec.Key)], body: fmt.Sprintf(`{"wake":{"provider":%q,"jobId":"job","delivery":%q}}`, rec.Provider, rec.Delivery)})
 	}
 }
 
-// TestFaultMatrix plays each story once to learn its calls, then once for every mishap at every call.
 func TestFaultMatrix(t *testing.T) {
 	t.Parallel()
 	skipIfSlow(t)
 	for name, story := range stories {
-		play := func(t *testing.T, choose func(*world, call) fault) *world {
-			w := setup(t, story.options)
-			w.fault = func(c call) fault { return choose(w, c) }
-			story.start(w)
-			w.settle()
-			w.wantRows("job", story.rows) // the world checks the hash and the event id
-			equal(t, "records and dead letters", []int{len(w.list("")), len(w.deadLetters)}, []int{1, 0})
-			return w
-		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			clean, occurrences := play(t, func(*world, call) fault { return none }), map[string]int{}
-			equal(t, "events when nothing fails", len(clean.events), 1)
-			for _, target := range clean.calls {
-				occurrences[target.name()]++
-				nth := occurrences[target.name()]
-				for what, m := range mishaps {
-					if m.workerOnly && target.function != devstack.Worker && target.function != devstack.Fetcher {
-						continue
-					}
-					t.Run(fmt.Sprint(target.name(), " ", nth, " ", what), func(t *testing.T) {
-						t.Parallel()
-						trap := &trap{mishap: m, name: target.name(), countdown: nth}
-						w := play(t, trap.choose)
-						if trap.sprungIn == 0 {
-							t.Error("the call was never made")
-						}
-						if what == overlapped {
-							equal(t, "fetches and events", []int{w.count(fetch) - w.sim.Stats().Limited, len(w.events)}, []int{clean.count(fetch), 1})
-						}
-					})
-				}
-			}
+			matrix(t, mishaps, func(call) bool { return true }, func(t *testing.T, choose func(*world, call) fault) *world {
+				w := setup(t, story.options)
+				w.fault = func(c call) fault { return choose(w, c) }
+				story.start(w)
+				w.settle()
+				w.wantRows("job", story.rows) // the world checks the hash and the event id
+				equal(t, "records and dead letters", []int{len(w.list("")), len(w.deadLetters)}, []int{1, 0})
+				return w
+			})
 		})
+	}
+}
+
+// matrix plays a story once to learn its calls, then once for every mishap at every call that matters.
+func matrix(t *testing.T, mishaps map[string]mishap, matters func(call) bool, play func(*testing.T, func(*world, call) fault) *world) {
+	clean, occurrences := play(t, func(*world, call) fault { return none }), map[string]int{}
+	ids := map[string]bool{}
+	for _, e := range clean.events {
+		ids[e.EventID] = true
+	}
+	equal(t, "events when nothing fails", len(clean.events), len(ids))
+	for _, target := range clean.calls {
+		occurrences[target.name()]++
+		nth := occurrences[target.name()]
+		for what, m := range mishaps {
+			if !matters(target) || m.workerOnly && target.function != devstack.Worker && target.function != devstack.Fetcher {
+				continue
+			}
+			t.Run(fmt.Sprint(target.name(), " ", nth, " ", what), func(t *testing.T) {
+				t.Parallel()
+				trap := &trap{mishap: m, name: target.name(), countdown: nth}
+				w := play(t, trap.choose)
+				if trap.sprungIn == 0 {
+					t.Error("the call was never made")
+				}
+				if what == overlapped && len(clean.runEvents) == 0 {
+					equal(t, "fetches and events", []int{w.count(fetch) - w.sim.Stats().Limited, len(w.events)}, []int{clean.count(fetch), 1})
+				}
+			})
+		}
 	}
 }
 

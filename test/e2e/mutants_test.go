@@ -16,11 +16,13 @@ func TestTheMatrixNeedsEachSafeguard(t *testing.T) {
 	if !*mutants {
 		t.Skip("run by make test-mutants")
 	}
-	for name, m := range map[string]struct{ file, code, without, symptom string }{
-		"the sweeper":              {"../../internal/service/sweep/sweep.go", "q.WakeAll(ctx, wakes)", "nil", "still busy after"},
-		"the lease, at a claim":    {"../../internal/aws/ledger/transitions.go", "r.State, r.DueAt = Working, now.Add(Lease)", "r.State = Working", "fetches and events"},
-		"the lease, at a write":    {"../../internal/service/work/work.go", "P(r).Holder() != a.holder", "false", "written after it was delivered"},
-		"writing a file only once": {"../../internal/aws/archive/archive.go", `a.bucket, new("*")`, "a.bucket, nil", "written twice"},
+	const jobs, runs = "TestFaultMatrix/a_webhook", "TestRunFaultMatrix/two_batches/POST"
+	for name, m := range map[string]struct{ file, code, without, symptom, test string }{
+		"the sweeper":              {"../../internal/service/sweep/sweep.go", "q.WakeAll(ctx, wakes)", "nil", "still busy after", jobs},
+		"the lease, at a claim":    {"../../internal/aws/ledger/transitions.go", "r.State, r.DueAt = Working, now.Add(Lease)", "r.State = Working", "fetches and events", jobs},
+		"the lease, at a write":    {"../../internal/service/work/work.go", "P(r).Holder() != a.holder", "false", "written after it was delivered", jobs},
+		"writing a file only once": {"../../internal/aws/archive/archive.go", `a.bucket, new("*")`, "a.bucket, nil", "written twice", jobs},
+		"the record of sending":    {"../../internal/service/run/send.go", "r.Progress = sending", "_ = sending", "paid for 2 times", runs},
 	} {
 		t.Run(name, func(t *testing.T) {
 			source, folder := string(must(os.ReadFile(m.file))), t.TempDir()
@@ -29,7 +31,7 @@ func TestTheMatrixNeedsEachSafeguard(t *testing.T) {
 			check(os.WriteFile(mutant, []byte(strings.Replace(source, m.code, m.without, 1)), 0o600))
 			check(os.WriteFile(overlay, must(json.Marshal(map[string]any{"Replace": map[string]string{must(filepath.Abs(m.file)): mutant}})), 0o600))
 
-			out, err := exec.Command("go", "test", "-overlay", overlay, "-failfast", "-run", "TestFaultMatrix/a_webhook", ".").CombinedOutput()
+			out, err := exec.Command("go", "test", "-overlay", overlay, "-failfast", "-run", m.test, ".").CombinedOutput()
 			if err == nil || !strings.Contains(string(out), m.symptom) {
 				t.Errorf("want a failure that says %q, got: %.2000s", m.symptom, out)
 			}

@@ -123,7 +123,7 @@ func (w *world) forge(hook webhook, stale bool) {
 
 func TestSoak(t *testing.T) {
 	t.Parallel()
-	skipOnMoto(t, "its conditional writes are not atomic")
+	skipRaceOnMoto(t)
 	w, random := setup(t, options{sim: thunderbittest.Config{MaxPageSize: 3}}), rand.New(rand.NewPCG(1, 2))
 	var failed atomic.Int64
 	spoil := atRandom(1, 0.1, fails, replyLost)

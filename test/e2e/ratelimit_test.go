@@ -68,7 +68,7 @@ func TestAJobWithMorePagesThanTheLimitResumes(t *testing.T) {
 
 func TestTheFreePlan(t *testing.T) {
 	t.Parallel()
-	skipOnMoto(t, "its conditional writes are not atomic")
+	skipRaceOnMoto(t)
 	const jobs, perMinute = 200, 10
 	w := setup(t, options{sim: thunderbittest.Config{PerMinute: perMinute, AtOnce: 2}})
 	w.workers = 2

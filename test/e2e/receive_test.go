@@ -77,7 +77,7 @@ func bothFormats(v vectors.Vector) (all []map[string]any) {
 func TestEveryEventFile(t *testing.T) {
 	t.Parallel()
 	paths := must(filepath.Glob("../../events/*.json"))
-	equal(t, "files", len(paths), 2*len(sample.All())+4)
+	equal(t, "files", len(paths), 2*len(sample.All())+7)
 	for _, path := range paths {
 		name := filepath.Base(path)
 		t.Run(name, func(t *testing.T) {
@@ -89,6 +89,17 @@ func TestEveryEventFile(t *testing.T) {
 			switch owner, rest, _ := strings.Cut(strings.Split(name, ".")[0], "-"); {
 			case owner == "sweeper":
 				equal(t, "reply", string(must(lambdaFunction{w, devstack.Sweeper}.Invoke(w.ctx, event))), `{"woken":0,"backlogAgeSeconds":0,"parked":0}`)
+			case owner == "run":
+				_, err := lambdaFunction{w, devstack.Run}.Invoke(w.ctx, event)
+				if rest == "bad" {
+					equal(t, "error", fmt.Sprint(err), "start.maxCredit is not a known field")
+				} else {
+					check(err)
+					w.settle()
+					equal(t, "rows", w.runEvents[0].Succeeded, 2)
+				}
+			case owner == "fetcher":
+				equal(t, "reply", string(must(lambdaFunction{w, devstack.Fetcher}.Invoke(w.ctx, event))), `{"batchItemFailures":[]}`)
 			case owner == "worker":
 				equal(t, "reply", string(must(lambdaFunction{w, devstack.Worker}.Invoke(w.ctx, event))), `{"batchItemFailures":[]}`)
 				w.drain()
@@ -113,7 +124,7 @@ func TestEveryEventFile(t *testing.T) {
 
 func TestFiftyCopiesAtOnce(t *testing.T) {
 	t.Parallel()
-	skipOnMoto(t, "its conditional writes are not atomic")
+	skipRaceOnMoto(t)
 	w := setup(t, options{})
 	body, answers := w.job("batch_1", 3), make([]string, 50)
 	var senders sync.WaitGroup

@@ -102,14 +102,17 @@ func watchedMetrics(t *template.Template) (metrics [][]string) {
 	return metrics
 }
 
-type grant struct{ name, action, resource string }
+type grant struct {
+	name, action string
+	resources    []string
+}
 
 func grants(t *template.Template, function string) (all []grant) {
 	var policies []struct {
 		PolicyDocument struct {
 			Statement []struct {
 				Action   []string
-				Resource string
+				Resource json.RawMessage // one, or a list
 			}
 		}
 	}
@@ -117,8 +120,10 @@ func grants(t *template.Template, function string) (all []grant) {
 	check(t.Decode("Resources."+role+".Properties.Policies", &policies))
 	for _, policy := range policies {
 		for i, statement := range policy.PolicyDocument.Statement {
+			var resources []string
+			check(json.Unmarshal([]byte("["+strings.Trim(string(statement.Resource), "[]")+"]"), &resources))
 			for _, action := range statement.Action {
-				all = append(all, grant{fmt.Sprint(action, " in statement ", i), action, statement.Resource})
+				all = append(all, grant{fmt.Sprint(action, " in statement ", i), action, resources})
 			}
 		}
 	}
@@ -127,12 +132,14 @@ func grants(t *template.Template, function string) (all []grant) {
 
 // authorize fails the test if the caller's role would not allow the call.
 func (w *world) authorize(c call) {
-	if c.action == fetch {
+	if !strings.HasPrefix(c.resource, "arn:") {
 		return
 	}
 	for _, g := range w.grants[c.function] {
-		prefix, wild := strings.CutSuffix(g.resource, "*")
-		if g.action == c.action && (c.resource == g.resource || wild && strings.HasPrefix(c.resource, prefix)) {
+		if g.action == c.action && slices.ContainsFunc(g.resources, func(resource string) bool {
+			prefix, wild := strings.CutSuffix(resource, "*")
+			return c.resource == resource || wild && strings.HasPrefix(c.resource, prefix)
+		}) {
 			seen.add("grant", c.function, g.name)
 			return
 		}

@@ -25,6 +25,8 @@ type message struct {
 	sentAt    time.Time
 	visibleAt time.Time
 	receives  int
+	// do stands in place of all the rest for something that a provider does at that time.
+	do func()
 }
 
 // noteMessages takes the request of a SendMessage or SendMessageBatch that succeeded.
@@ -76,6 +78,10 @@ func (w *world) next(by time.Time) (message, bool) {
 
 // work hands messages of one queue to its function.
 func (w *world) work(batch ...message) {
+	if batch[0].do != nil {
+		batch[0].do()
+		return
+	}
 	queue := cmp.Or(batch[0].queue, "Queue")
 	setting := func(path string) int {
 		return must(strconv.Atoi(w.Template.String("Resources." + queue + ".Properties." + path)))
@@ -113,7 +119,7 @@ func (w *world) waiting(queue string) (n int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, m := range w.inbox {
-		if m.queue == queue && (m.receives == 0 || !m.visibleAt.After(w.now())) {
+		if m.queue == queue && m.do == nil && (m.receives == 0 || !m.visibleAt.After(w.now())) {
 			n++
 		}
 	}

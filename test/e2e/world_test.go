@@ -59,6 +59,7 @@ type world struct {
 	workers int
 	// refuseEvents has PutEvents report a failed entry inside an HTTP 200.
 	refuseEvents bool
+	dropWebhooks bool
 
 	backend    http.RoundTripper
 	endpoint   string
@@ -76,6 +77,7 @@ type world struct {
 	deadLetters []string
 	calls       []call
 	events      []published
+	runEvents   []runEvent
 	files       map[string]bool
 	delivered   map[string]string // what each delivered record has that must not change
 }
@@ -85,6 +87,8 @@ type options struct {
 	variables  map[string]string // over the template's
 	sim        thunderbittest.Config
 	noAPIKey   bool
+	// jobTime is how long a submitted job runs. Its webhook comes then, unless sim drops it.
+	jobTime time.Duration
 }
 
 func setup(t *testing.T, o options) *world {
@@ -98,7 +102,9 @@ func setup(t *testing.T, o options) *world {
 		w.backend, w.endpoint = http.DefaultTransport, *moto
 	}
 	w.clock.Store(time.Now().Truncate(time.Second).UnixNano()) // the emulators date a secret by the real clock
-	o.sim.Now = w.now
+	w.dropWebhooks = o.sim.DropWebhooks
+	o.sim.Now, o.sim.Manual, o.sim.DropWebhooks = w.now, true, true // its own timers run on the real clock
+	o.sim.OnSubmit = func(job thunderbittest.Job) { w.schedule(job, o.jobTime) }
 	w.sim = thunderbittest.New(o.sim)
 	w.api = w.sim
 	key := thunderbittest.APIKey
@@ -138,10 +144,11 @@ func check(err error) {
 	}
 }
 
-func skipOnMoto(t *testing.T, why string) {
+// skipRaceOnMoto keeps a race off the emulator whose conditional writes are not atomic.
+func skipRaceOnMoto(t *testing.T) {
 	t.Helper()
 	if *moto != "" {
-		t.Skip("not on moto: " + why)
+		t.Skip("not on moto")
 	}
 }
 

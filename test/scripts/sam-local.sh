@@ -56,9 +56,11 @@ invoke() {
   case $(<"$1") in
     */webhooks/thunderbit*) function=ThunderbitFunction ;;
     */webhooks/extentapi*) function=ExtentApiFunction ;;
+    *aws:sqs*wake* | *wake*aws:sqs*) function=FetcherFunction ;;
     *aws:sqs*) function=WorkerFunction ;;
     *aws.events*) function=SweeperFunction ;;
-    *) echo "$1 is not a gateway, SQS or schedule event for any of the functions." >&2; return 1 ;;
+    *'"name"'*) function=RunFunction ;;
+    *) echo "$1 is not an event for any of the functions." >&2; return 1 ;;
   esac
   sam local invoke "$function" --event "$1" "${sam_flags[@]}"
 }

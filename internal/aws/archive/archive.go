@@ -1,5 +1,5 @@
-// Package archive keeps objects in the stack's bucket: result files, raw
-// bodies too large for the ledger, and fetches that were interrupted.
+// Package archive keeps objects in the stack's bucket: result files, raw bodies too
+// large for the ledger, fetches that were interrupted, and the files of runs.
 package archive
 
 import (
@@ -64,9 +64,37 @@ func (a *Archive) Body(ctx context.Context, r ledger.Record) ([]byte, error) {
 	if r.BodyKey == "" {
 		return r.Body, nil
 	}
+	return a.Read(ctx, r.BodyKey)
+}
+
+// Bucket returns the bucket's name.
+func (a *Archive) Bucket() string { return *a.bucket }
+
+// Read returns a small object.
+func (a *Archive) Read(ctx context.Context, key string) ([]byte, error) {
 	var body bytes.Buffer
-	err := a.copyTo(ctx, &body, r.BodyKey)
+	err := a.copyTo(ctx, &body, key)
 	return body.Bytes(), err
+}
+
+// Put stores an object, unless the key has one. Whoever repeats it must be writing the same bytes.
+func (a *Archive) Put(ctx context.Context, key string, body io.ReadSeeker) error {
+	_, err := a.putOnce(ctx, &s3.PutObjectInput{Key: &key, Body: body})
+	if err != nil {
+		// A server that refuses a repeat before reading it resets the connection.
+		if _, absent := a.s3.HeadObject(ctx, &s3.HeadObjectInput{Bucket: a.bucket, Key: &key}); absent != nil {
+			return fmt.Errorf("store %s: %w", key, err)
+		}
+	}
+	return nil
+}
+
+// Delete removes an object, if it is there.
+func (a *Archive) Delete(ctx context.Context, key string) error {
+	if _, err := a.s3.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: a.bucket, Key: &key}); err != nil && !hasStatus(err, http.StatusNotFound) {
+		return fmt.Errorf("delete %s: %w", key, err)
+	}
+	return nil
 }
 
 // LetExpire puts a raw body under the bucket's retention rule. Until then it is
@@ -84,8 +112,15 @@ func (a *Archive) LetExpire(ctx context.Context, key string) error {
 
 // Open streams an object from a byte offset on.
 func (a *Archive) Open(ctx context.Context, key string, offset int64) (io.ReadCloser, error) {
+	return a.OpenRange(ctx, key, offset, 0)
+}
+
+// OpenRange is Open for at most size bytes, unless that is 0.
+func (a *Archive) OpenRange(ctx context.Context, key string, offset, size int64) (io.ReadCloser, error) {
 	in := &s3.GetObjectInput{Bucket: a.bucket, Key: &key}
-	if offset > 0 {
+	if size > 0 {
+		in.Range = new(fmt.Sprintf("bytes=%d-%d", offset, offset+size-1))
+	} else if offset > 0 {
 		in.Range = new(fmt.Sprintf("bytes=%d-", offset))
 	}
 	out, err := a.s3.GetObject(ctx, in)

@@ -54,7 +54,7 @@ func ResultKey(r ledger.Record) string {
 // If a file is there already, that one stays and is described.
 func (a *Archive) PutResult(ctx context.Context, key string, spool *Spool, tally Tally) (Stored, error) {
 	hash := sha256.New()
-	if _, err := io.Copy(hash, spool.contents()); err != nil {
+	if _, err := io.Copy(hash, spool.Contents()); err != nil {
 		return Stored{}, fmt.Errorf("hash result: %w", err)
 	}
 	sum := hash.Sum(nil)
@@ -62,7 +62,7 @@ func (a *Archive) PutResult(ctx context.Context, key string, spool *Spool, tally
 	metadata, _ := json.Marshal(tally) // plain fields always encode
 	written, err := a.putOnce(ctx, &s3.PutObjectInput{
 		Key:            &key,
-		Body:           spool.contents(),
+		Body:           spool.Contents(),
 		ContentType:    new("application/x-ndjson"),
 		ChecksumSHA256: new(base64.StdEncoding.EncodeToString(sum)),
 		Metadata:       map[string]string{tallyMetadata: string(metadata)},

@@ -11,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/scrapehook/scrapehook/internal/loose"
-	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
 // A Spool gathers rows on disk, so that memory holds one at a time.
@@ -40,9 +39,9 @@ func (s *Spool) Close() {
 	_ = os.Remove(s.file.Name()) // Windows removes no file that is open
 }
 
-// Add appends a row.
-func (s *Spool) Add(row result.Row) error {
-	if err := loose.WriteLine(s.enc, &row); err != nil {
+// Add appends a row, as a line of JSON.
+func (s *Spool) Add(row any) error {
+	if err := loose.WriteLine(s.enc, row); err != nil {
 		return fmt.Errorf("spool row: %w", err)
 	}
 	return nil
@@ -61,18 +60,19 @@ func (s *Spool) Size() int64 { return s.size }
 // Rewind forgets everything after an earlier Size.
 func (s *Spool) Rewind(size int64) { s.size = size }
 
-func (s *Spool) contents() io.ReadSeeker { return io.NewSectionReader(s.file, 0, s.size) }
+// Contents reads what it holds.
+func (s *Spool) Contents() io.ReadSeeker { return io.NewSectionReader(s.file, 0, s.size) }
 
 // Suspend stores a spool for a later attempt, and returns its key. A lifecycle rule clears these away.
 func (a *Archive) Suspend(ctx context.Context, spool *Spool) (string, error) {
 	key := "partial/" + rand.Text()
-	if _, err := a.putOnce(ctx, &s3.PutObjectInput{Key: &key, Body: spool.contents()}); err != nil {
+	if _, err := a.putOnce(ctx, &s3.PutObjectInput{Key: &key, Body: spool.Contents()}); err != nil {
 		return "", fmt.Errorf("store partial result: %w", err)
 	}
 	return key, nil
 }
 
-// Resume appends what Suspend stored.
-func (a *Archive) Resume(ctx context.Context, key string, spool *Spool) error {
+// Download appends an object, such as one that Suspend stored.
+func (a *Archive) Download(ctx context.Context, key string, spool *Spool) error {
 	return a.copyTo(ctx, spool, key)
 }

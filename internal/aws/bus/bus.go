@@ -39,6 +39,12 @@ func (b *Bus) Publish(ctx context.Context, detailType string, e result.Event) (s
 	return b.put(ctx, result.Source, detailType, e)
 }
 
+// PublishRun sends the event that ends a run.
+func (b *Bus) PublishRun(ctx context.Context, detailType string, e result.RunEvent) error {
+	_, err := b.put(ctx, result.RunSource, detailType, e)
+	return err
+}
+
 // Probe publishes an event that shows only that publishing works. Its source keeps it from any consumer's rule.
 func (b *Bus) Probe(ctx context.Context) error {
 	_, err := b.put(ctx, ProbeSource, "Probe", struct{}{})

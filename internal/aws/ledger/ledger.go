@@ -17,6 +17,11 @@ type Ledger struct {
 	Jobs   Store[Record]
 	Holds  Store[Hold]
 	Probes Store[Probe]
+
+	Runs      Store[Run]
+	Batches   Store[Batch]
+	Adoptions Store[Adoption]
+	Line      Store[Line]
 }
 
 // New returns the ledger in the named table.
@@ -26,6 +31,11 @@ func New(cfg aws.Config, name string) *Ledger {
 		Jobs:   Store[Record]{t, jobKind},
 		Holds:  Store[Hold]{t, holdKind},
 		Probes: Store[Probe]{t, probeKind},
+
+		Runs:      Store[Run]{t, runKind},
+		Batches:   Store[Batch]{t, batchKind},
+		Adoptions: Store[Adoption]{t, adoptionKind},
+		Line:      Store[Line]{t, lineKind},
 	}
 }
 

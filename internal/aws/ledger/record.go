@@ -154,6 +154,12 @@ type Step struct {
 	Text string    `json:"text" dynamodbav:"text"`
 }
 
+// Published returns the event that the record was delivered with, or the zero Event.
+func (r Record) Published() (event result.Event) {
+	_ = loose.Unmarshal([]byte(r.Event), &event) // a worker wrote it, or it is empty
+	return event
+}
+
 // Exists reports whether the record has been stored.
 func (r Record) Exists() bool { return r.Rev != "" }
 

@@ -29,6 +29,7 @@ var (
 	APIKeyRefused   = Metric{"ApiKeyRefused", "Count", byStack}
 	WebhookToResult = Metric{"WebhookToResult", "Seconds", byStack}
 	BacklogAge      = Metric{"BacklogAge", "Seconds", byStack}
+	HeldRuns        = Metric{"HeldRuns", "Count", byStack}
 	ParkedJobs      = Metric{"ParkedJobs", "Count", byStack}
 )
 

@@ -29,6 +29,7 @@ import (
 	"github.com/scrapehook/scrapehook/internal/provider"
 	"github.com/scrapehook/scrapehook/internal/provider/providers"
 	"github.com/scrapehook/scrapehook/internal/service/receive"
+	"github.com/scrapehook/scrapehook/internal/service/run"
 	"github.com/scrapehook/scrapehook/internal/service/sweep"
 	"github.com/scrapehook/scrapehook/internal/service/worker"
 )
@@ -40,6 +41,7 @@ const Name = "scrapehook-local"
 const (
 	Worker  = "WorkerFunction"
 	Fetcher = "FetcherFunction"
+	Run     = "RunFunction"
 	Sweeper = "SweeperFunction"
 )
 
@@ -97,6 +99,8 @@ func (d *Deployment) Handler(id string, env function.Env, log slog.Handler, swee
 		return worker.NewQuick(&env)
 	case Fetcher:
 		return worker.NewFetcher(&env)
+	case Run:
+		return run.NewAPI(&env)
 	case Sweeper:
 		return sweep.New(&env, sweepEvery)
 	}

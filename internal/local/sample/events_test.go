@@ -71,11 +71,11 @@ func eventFiles(t *testing.T) map[string]any {
 	files := map[string]any{
 		"thunderbit-forged.json": signed(first, "application/json", "a guess", 0),
 		"thunderbit-stale.json":  signed(first, "application/json", sample.Secrets[first.Provider], time.Hour),
-		"worker-track.json": events.SQSEvent{Records: []events.SQSMessage{{
-			MessageId: "sample", ReceiptHandle: "sample", EventSource: "aws:sqs",
-			Attributes: map[string]string{"ApproximateReceiveCount": "1"},
-			Body:       `{"track":{"provider":"thunderbit","jobType":"batch_distill","id":"` + first.JobID + `","checkAfterSeconds":0}}`,
-		}}},
+		"worker-track.json":      queued(`{"track":{"provider":"thunderbit","jobType":"batch_distill","id":"` + first.JobID + `","checkAfterSeconds":0}}`),
+		"fetcher-wake.json":      queued(`{"wake":{"provider":"thunderbit","jobId":"` + first.JobID + `","delivery":"job"}}`),
+		"run-start.json": json.RawMessage(`{"start":{"name":"sample","jobType":"batch_extract","schema":{"price":{"type":"NUMBER"}},"options":{"renderMode":"full"},
+			"maxCredits":40,"rows":[{"url":"https://shop.example/1","input":{"SKU":"A-1"}},{"url":"https://shop.example/2","input":{"SKU":"A-2"}}]}}`),
+		"run-bad.json": json.RawMessage(`{"start":{"name":"sample","jobType":"batch_distill","maxCredit":1,"rows":[{"url":"https://shop.example/1"}]}}`),
 		"sweeper-schedule.json": events.EventBridgeEvent{
 			Version: "0", ID: "sample", Source: "aws.events", DetailType: "Scheduled Event", Time: sample.At, Detail: []byte("{}"),
 		},
@@ -85,4 +85,10 @@ func eventFiles(t *testing.T) map[string]any {
 		files[s.Provider+"-"+s.Name+".base64.json"] = signed(s, "application/octet-stream", sample.Secrets[s.Provider], 0)
 	}
 	return files
+}
+
+func queued(body string) events.SQSEvent {
+	return events.SQSEvent{Records: []events.SQSMessage{{
+		MessageId: "sample", ReceiptHandle: "sample", EventSource: "aws:sqs", Body: body, Attributes: map[string]string{"ApproximateReceiveCount": "1"},
+	}}}
 }

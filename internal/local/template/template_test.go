@@ -51,7 +51,7 @@ func TestItDeploysTwiceInOneAccount(t *testing.T) {
 }
 
 func TestRetentionAddsItsLifecycleRules(t *testing.T) {
-	for days, want := range map[string]string{"0": "partial/ 7 ", "30": "partial/ 7 results/ 30 deliveries/ 30 "} {
+	for days, want := range map[string]string{"0": "partial/ 7 inputs/tool/ 1 ", "30": "partial/ 7 inputs/tool/ 1 results/ 30 runs/ 30 lists/ 30 deliveries/ 30 "} {
 		template, got := Load(), ""
 		template.Values["RetentionDays"] = days
 		var rules []struct{ Prefix, ExpirationInDays string }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/aws/queue"
 	"github.com/scrapehook/scrapehook/internal/provider"
 	"github.com/scrapehook/scrapehook/internal/provider/extentapi"
@@ -35,7 +36,7 @@ func Names() (names []string) {
 // ReadMessage parses a queue message, and refuses one that no worker could act on.
 func ReadMessage(body string) (queue.Message, error) {
 	m, err := queue.Parse(body)
-	if err != nil || m.Probe != "" {
+	if err != nil || m.Probe != "" || m.Wake != nil && m.Wake.Provider == ledger.RunLane {
 		return m, err
 	}
 	p, err := Named(m.Key().Provider)

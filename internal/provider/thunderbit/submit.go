@@ -38,8 +38,11 @@ type Submission struct {
 	Failure *provider.Failure
 }
 
-// CodeBusy is the failure of a batch for which the account has no free slot.
-const CodeBusy = "PROVIDER_BUSY"
+// The codes of an Unsent batch that say nothing of other calls, since reading is free and takes no slot.
+const (
+	CodeBusy      = "PROVIDER_BUSY"
+	CodeNoCredits = "NO_CREDITS"
+)
 
 // The documents do not say how one batch too many is refused.
 var busy = regexp.MustCompile(`(?i)concurren|slot|too_many_(jobs|batches)`)
@@ -60,8 +63,12 @@ func Submit(ctx context.Context, c provider.Connection, batch thunderbit.Batch) 
 	case untrusted, connection != nil && (connection.Op == "dial" || connection.Op == "proxyconnect"):
 		s.Verdict = Unsent
 	case answer == nil || !answer.Refused():
+	case s.Failure.Kind == provider.Limited:
+		s.Verdict = Unsent
 	case answer.StatusCode == http.StatusConflict || busy.MatchString(answer.Code):
 		s.Verdict, s.Failure.Kind, s.Failure.Code = Unsent, provider.Transient, CodeBusy
+	case answer.StatusCode == http.StatusPaymentRequired:
+		s.Verdict, s.Failure.Kind, s.Failure.Code = Unsent, provider.Transient, CodeNoCredits
 	case s.Failure.Kind == provider.Refused:
 		s.Verdict = Refused
 	default:

@@ -89,7 +89,7 @@ func (a *attempt) suspend(ctx context.Context, fetch provider.Fetch, spool *arch
 // resume takes up a suspended fetch, or begins one.
 func (a *attempt) resume(ctx context.Context, conn provider.Connection, spool *archive.Spool) provider.Fetch {
 	if a.memo.SpoolKey != "" {
-		if err := a.archive.Resume(ctx, a.memo.SpoolKey, spool); err != nil {
+		if err := a.archive.Download(ctx, a.memo.SpoolKey, spool); err != nil {
 			a.log.Warn("starting over", "error", err)
 			a.memo.SpoolKey = ""
 		}

@@ -35,6 +35,10 @@ func acknowledge(status string, level slog.Level, attrs []slog.Attr) answer {
 	return answer{http.StatusOK, "status", status, level, status, attrs}
 }
 
+func unavailable(err error, attrs []slog.Attr) answer {
+	return answer{http.StatusServiceUnavailable, "error", "unavailable", slog.LevelError, "cannot store", append(attrs, slog.Any("error", err))}
+}
+
 func (r *receiver) refusal(req *apigateway.Request, header http.Header, err error, now time.Time) answer {
 	status, cause := http.StatusUnauthorized, signature.Cause(err)
 	switch {

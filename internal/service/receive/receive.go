@@ -93,7 +93,12 @@ func (r *receiver) handle(ctx context.Context, req *apigateway.Request) answer {
 			track := queue.Track{Provider: d.Provider, JobType: d.JobType, ID: d.JobID, Run: d.Run, CheckAfterSeconds: new(0.0)}
 			err = errors.Join(err, send(ctx, r.tracks, queue.Message{Track: &track}))
 		}
-		return answer{http.StatusServiceUnavailable, "error", "unavailable", slog.LevelError, "cannot store", append(about, slog.Any("error", err))}
+		return unavailable(err, about)
+	}
+
+	// A run may not have got the reply that named this job. The token in the address tells it.
+	if r.provider.Fetched() && d.Problem == nil {
+		err = r.ledger.Adopt(storeCtx, req.Param(ledger.TokenParam), d.JobID, now)
 	}
 
 	// A duplicate wakes the worker too, since the first copy may have died after its put.
@@ -104,6 +109,8 @@ func (r *receiver) handle(ctx context.Context, req *apigateway.Request) answer {
 	}
 
 	switch {
+	case err != nil:
+		return unavailable(err, about)
 	case !fresh:
 		return acknowledge("duplicate", slog.LevelInfo, append(about, metrics.Duplicate.Count(now)))
 	case rec.State == ledger.Parked:

@@ -15,7 +15,7 @@ const (
 	// maxLimitedWakes applies under a rate limit, where most wake-ups would come to
 	// nothing. It covers a minute of Thunderbit's Pro plan.
 	maxLimitedWakes = 120
-	// headStart lets jobs that have ended use the rate limit before any poll does.
+	// headStart lets runs, and jobs that have ended, use the rate limit before any poll does.
 	headStart = 5 * time.Second
 	// longQueue is where a queue is left to catch up.
 	longQueue = 100
@@ -40,12 +40,12 @@ func plan(backlog []ledger.Summary, hold ledger.Hold, now time.Time, every time.
 		}
 	}
 	for i := range polls {
-		if ended != nil {
+		if ended != nil || held > 0 {
 			polls[i].Delay = max(polls[i].Delay, held+min(headStart, every))
 		}
 		polls[i].Expires = now.Add(polls[i].Delay + time.Minute)
 	}
-	wakes := append(ended, polls...)
+	wakes := slices.Concat(ended, polls)
 	if held > 0 {
 		return wakes[:min(len(wakes), maxLimitedWakes)]
 	}
@@ -66,7 +66,7 @@ func notQueued(wakes []queue.Wake, waiting int) []queue.Wake {
 				overdue = append(overdue, w)
 			}
 		}
-		wakes = append(later, overdue...)
+		wakes = slices.Concat(later, overdue)
 	}
 	return wakes[:min(len(wakes), missing, maxWakes)]
 }

@@ -24,6 +24,8 @@ const (
 	maxRead = 10_000
 	// maxParked is where counting stops. The alarm only needs to know of one.
 	maxParked = 100
+	// longOverdue is how long a run may go unattended before that counts as trouble.
+	longOverdue = 30 * time.Minute
 )
 
 type sweeper struct {
@@ -51,6 +53,8 @@ type report struct {
 	Woken             int `json:"woken"`
 	BacklogAgeSeconds int `json:"backlogAgeSeconds"`
 	Parked            int `json:"parked"`
+	// HeldRuns counts the runs that cannot move by themselves.
+	HeldRuns int `json:"heldRuns,omitzero"`
 }
 
 // Invoke sweeps once. An event of {"probe":ID}, from `scrapehook doctor`, also has it send that probe to each queue.
@@ -70,6 +74,7 @@ func (s *sweeper) Invoke(ctx context.Context, event []byte) ([]byte, error) {
 	default: // Only a scheduled sweep that went well has metrics, so a broken sweeper sets off the alarm for a silent one.
 		log.Info("swept", "woken", r.Woken, metrics.BacklogAge.Value(now, float64(r.BacklogAgeSeconds)))
 		log.Info("counted parked jobs", metrics.ParkedJobs.Value(now, float64(r.Parked)))
+		log.Info("counted held runs", metrics.HeldRuns.Value(now, float64(r.HeldRuns)))
 	}
 	if err != nil {
 		return nil, err
@@ -98,6 +103,14 @@ func (s *sweeper) due(ctx context.Context, lane work.Lane, r *report) ([]queue.W
 		return nil, err
 	}
 	hold := ledger.Hold{Provider: lane.Name}
+	if lane.Name == ledger.RunLane { // a run minds the hold itself, since not all of its work needs a call
+		for _, run := range backlog {
+			if run.Error != nil || s.now().Sub(run.DueAt) > longOverdue {
+				r.HeldRuns++
+			}
+		}
+		return plan(backlog, hold, s.now(), s.every), nil
+	}
 	if lane.Slow {
 		if hold, err = s.ledger.Holds.Get(ctx, hold); err != nil {
 			return nil, err

@@ -17,6 +17,7 @@ type Lane struct {
 
 // Lanes lists them all.
 func Lanes() (lanes []Lane) {
+	lanes = []Lane{{ledger.RunLane, true}}
 	for _, p := range providers.All {
 		lanes = append(lanes, Lane{p.Name, p.Fetched()})
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/scrapehook/scrapehook/internal/aws/queue"
 	"github.com/scrapehook/scrapehook/internal/provider/providers"
 	"github.com/scrapehook/scrapehook/internal/service/collect"
+	"github.com/scrapehook/scrapehook/internal/service/run"
 	"github.com/scrapehook/scrapehook/internal/service/work"
 )
 
@@ -61,8 +62,15 @@ func NewFetcher(env *function.Env) (lambda.Handler, error) {
 		}
 	}
 	w.collector = collect.New(env, w.ledger, gates)
+	runs := run.NewEngine(env, w.ledger, gates)
 	w.wake = func(ctx context.Context, key ledger.Key, log *slog.Logger) error {
-		_, err := w.collector.Collect(ctx, key, log)
+		if key.Provider == ledger.RunLane {
+			return runs.Advance(ctx, log, key.JobID)
+		}
+		rec, err := w.collector.Collect(ctx, key, log)
+		if err == nil && rec.Run != "" && !rec.State.Open() {
+			err = runs.JobEnded(ctx, log, rec.Run)
+		}
 		return err
 	}
 	return work.Consumer{Queue: queue.New(env.AWS, env.String("FETCH_QUEUE_URL")), Log: env.Log, Act: w.act}, env.Err()

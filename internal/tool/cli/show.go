@@ -56,7 +56,7 @@ func (a *app) show() *cobra.Command {
 }
 
 func (a *app) showRecord(s *stack.Stack, rec ledger.Record) error {
-	t, event := a.table(), stack.Event(rec)
+	t, event := a.table(), rec.Published()
 	if a.json {
 		t.add(struct {
 			ledger.Summary

@@ -23,7 +23,7 @@ func (a *app) await(ctx context.Context, s *stack.Stack, sub *submission, out ou
 	}
 	failed := 0
 	for i, rec := range records {
-		if total := stack.Event(rec).Total; total < sub.jobs[i].URLs {
+		if total := rec.Published().Total; total < sub.jobs[i].URLs {
 			err = errors.Join(err, fmt.Errorf("job %q was given %s, but Thunderbit counts only %d", rec.JobID, words.Count(sub.jobs[i].URLs, "URL"), total))
 		}
 		if failed += rec.Failed; rec.DetailType != result.JobCompleted {

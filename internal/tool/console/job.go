@@ -14,7 +14,6 @@ import (
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/internal/tool/stack"
-	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
 type jobPage struct {
@@ -26,7 +25,6 @@ type jobPage struct {
 
 type delivery struct {
 	ledger.Record
-	Published   result.Event
 	Timeline    []ledger.Step
 	Raw, Detail excerpt
 	Rows        rowsPage
@@ -51,10 +49,10 @@ func (c *console) job(w http.ResponseWriter, r *http.Request) error {
 
 	page := jobPage{ID: records[0].JobID, Notice: notices[r.FormValue("did")]}
 	for _, rec := range slices.Backward(records) {
-		d := delivery{Record: rec, Published: stack.Event(rec), Timeline: stack.Timeline(rec), Detail: cut(loose.Indent([]byte(rec.Event)))}
+		d := delivery{Record: rec, Timeline: stack.Timeline(rec), Detail: cut(loose.Indent([]byte(rec.Event)))}
 		body, err := c.stack.Archive.Body(r.Context(), rec)
 		d.Raw, d.Problem = cut(string(body)), err
-		if d.Published.Results != nil {
+		if rec.Published().Results != nil {
 			d.Rows, err = c.readRows(r.Context(), rec, int64(offset))
 			d.Problem = errors.Join(d.Problem, err)
 		}

@@ -9,7 +9,6 @@ import (
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/internal/tool/export"
-	"github.com/scrapehook/scrapehook/internal/tool/stack"
 	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
@@ -46,7 +45,7 @@ func cut(text string) excerpt {
 }
 
 func (c *console) readRows(ctx context.Context, rec ledger.Record, offset int64) (rowsPage, error) {
-	page, size := rowsPage{Offset: offset}, stack.Event(rec).Results.Bytes
+	page, size := rowsPage{Offset: offset}, rec.Published().Results.Bytes
 	if offset >= size {
 		return page, nil
 	}

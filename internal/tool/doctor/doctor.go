@@ -67,6 +67,7 @@ func Examine(ctx context.Context, s *stack.Stack, names []string) []Check {
 		}
 	}
 	e.functions()
+	e.add("runs", e.runs())
 	e.add("parked jobs", e.parked(names))
 	e.add("dead letters", e.deadLetters(s.DeadLetters))
 	if !s.Local { // which has no alarms or quotas

@@ -57,6 +57,19 @@ func (e *exam) parked(providers []string) Check {
 	return passed("none")
 }
 
+func (e *exam) runs() Check {
+	open, err := e.Ledger.Backlog(e.ctx, ledger.RunLane, mostCounted)
+	if err != nil {
+		return unable(err)
+	}
+	for _, run := range open {
+		if run.Error != nil {
+			return failed(run.JobID+" is held by "+ledger.Reason(*run.Error), "It goes on by itself once that is mended. See "+e.Command("run", "show", run.JobID))
+		}
+	}
+	return passed("%d open, and none is held", len(open))
+}
+
 func (e *exam) deadLetters(q *queue.Queue) Check {
 	switch depth, err := q.Depth(e.ctx); {
 	case err != nil:
@@ -107,7 +120,7 @@ func (e *exam) concurrency() Check {
 }
 
 func judgeConcurrency(allowed int, parameters map[string]string) Check {
-	busy := 1 // the sweeper
+	busy := 2 // the sweeper and the run function
 	for _, name := range []string{"WorkerConcurrency", "DeliveryConcurrency"} {
 		n, _ := strconv.Atoi(parameters[name])
 		busy += n

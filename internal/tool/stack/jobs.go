@@ -10,9 +10,7 @@ import (
 
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/aws/queue"
-	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/internal/provider/providers"
-	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
 // ErrNoJob is the error for an id that the ledger does not have.
@@ -68,16 +66,10 @@ func (s *Stack) Replay(ctx context.Context, rec ledger.Record, replayID string) 
 	if rec.State != ledger.Delivered {
 		return fmt.Errorf("%w: it is %s, not delivered", ErrWrongState, rec.State)
 	}
-	event := Event(rec)
+	event := rec.Published()
 	event.ReplayID = replayID
 	_, err := s.Bus.Publish(ctx, rec.DetailType, event)
 	return err
-}
-
-// Event returns the event that a record was delivered with, or the zero Event.
-func Event(rec ledger.Record) (event result.Event) {
-	_ = loose.Unmarshal([]byte(rec.Event), &event) // the worker wrote it, or it is empty
-	return event
 }
 
 // Records reads in full the records that a list has found.

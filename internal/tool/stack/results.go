@@ -39,12 +39,12 @@ func Results(records []ledger.Record) (jobs []ledger.Record, missing []error) {
 	for _, rec := range records {
 		if i, seen := place[rec.Provider+rec.JobID]; !seen {
 			place[rec.Provider+rec.JobID], jobs = len(jobs), append(jobs, rec)
-		} else if Event(jobs[i]).Results == nil {
+		} else if jobs[i].Published().Results == nil {
 			jobs[i] = rec
 		}
 	}
 	for _, job := range jobs {
-		switch event := Event(job); {
+		switch event := job.Published(); {
 		case event.Results != nil:
 		case event.Error != nil:
 			missing = append(missing, fmt.Errorf("job %q has no result: its status is %s, with %q", job.JobID, job.Status, event.Error.Code))
@@ -57,7 +57,7 @@ func Results(records []ledger.Record) (jobs []ledger.Record, missing []error) {
 
 // OpenResult streams a record's result file from a byte offset on.
 func (s *Stack) OpenResult(ctx context.Context, rec ledger.Record, offset int64) (io.ReadCloser, error) {
-	file := Event(rec).Results
+	file := rec.Published().Results
 	if file == nil {
 		return nil, fmt.Errorf("%w: job %s has no result file", ErrWrongState, rec.JobID)
 	}
@@ -71,7 +71,7 @@ func (s *Stack) OpenResult(ctx context.Context, rec ledger.Record, offset int64)
 // Files returns the result files of those records that have one.
 func (s *Stack) Files(ctx context.Context, records []ledger.Record) (files export.Files) {
 	for _, rec := range records {
-		if Event(rec).Results != nil {
+		if rec.Published().Results != nil {
 			files = append(files, func() (io.ReadCloser, error) { return s.OpenResult(ctx, rec, 0) })
 		}
 	}

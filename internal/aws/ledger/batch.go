@@ -1,0 +1,86 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/scrapehook/scrapehook/pkg/result"
+)
+
+// A Batch is a settled part of a run. It is written once, so it stays as it is even if its job is retried later.
+type Batch struct {
+	Run    string `dynamodbav:"-"`
+	Number int    `dynamodbav:"-"`
+	// Attempts is how often its URLs have been sent, with this time.
+	Attempts int    `dynamodbav:"attempts,omitempty"`
+	JobID    string `dynamodbav:"jobId,omitempty"`
+	Token    string `dynamodbav:"token,omitempty"`
+	Credits  int    `dynamodbav:"credits,omitempty"`
+	// Error is why it has no rows at all.
+	Error    *result.Error `dynamodbav:"error,omitempty"`
+	Outcomes []Outcome     `dynamodbav:"outcomes,omitempty"`
+
+	ExpiresAt int64  `dynamodbav:"expiresAt,omitempty"` // in seconds, for the table's TTL
+	Rev       string `dynamodbav:"rev"`
+}
+
+// An Outcome is how one URL of a batch ended. The names are short, since a write is billed by its size.
+type Outcome struct {
+	URL  int    `dynamodbav:"u"`           // its number in the run
+	Code string `dynamodbav:"c,omitempty"` // "" for a success
+	// Its row is at Offset in the batch's file, if Size is not 0.
+	Offset int64 `dynamodbav:"o,omitempty"`
+	Size   int64 `dynamodbav:"s,omitempty"`
+}
+
+// Unresolved reports whether the batch may have been paid for, and gave no rows. Its URLs are never sent again unasked.
+func (b *Batch) Unresolved() bool { return b.Error != nil && b.Error.Code != result.CodeNotSubmitted }
+
+var batchKind = kind[Batch]{
+	version: 1,
+	place:   func(b *Batch) place { return place{pk: "batch#" + b.Run, sk: fmt.Sprintf("%06d", b.Number)} },
+	absent: func(pk, sk string) Batch {
+		number, _ := strconv.Atoi(sk)
+		return Batch{Run: strings.TrimPrefix(pk, "batch#"), Number: number}
+	},
+	rev: func(b *Batch) *string { return &b.Rev },
+}
+
+// RunBatches reads consistently all the batches of a run, in order.
+func (l *Ledger) RunBatches(ctx context.Context, run string) ([]Batch, error) {
+	return l.Batches.partition(ctx, "batch#"+run)
+}
+
+// TokenParam is the query parameter of a webhook's address that holds a flight's token.
+const TokenParam = "batch"
+
+// An Adoption says which job was submitted with a token.
+type Adoption struct {
+	Token     string `dynamodbav:"-"`
+	JobID     string `dynamodbav:"jobId"`
+	ExpiresAt int64  `dynamodbav:"expiresAt"`
+	Rev       string `dynamodbav:"rev"`
+}
+
+var adoptionKind = kind[Adoption]{
+	version: 1,
+	place:   func(a *Adoption) place { return place{pk: "token#" + a.Token, sk: "token"} },
+	absent:  func(pk, _ string) Adoption { return Adoption{Token: strings.TrimPrefix(pk, "token#")} },
+	rev:     func(a *Adoption) *string { return &a.Rev },
+}
+
+var token = regexp.MustCompile(`^[A-Z2-7]{26,64}$`) // as rand.Text makes them
+
+// Adopt notes the job that came with a token, unless another has. It ignores a text that is no token.
+func (l *Ledger) Adopt(ctx context.Context, text, jobID string, now time.Time) error {
+	const keptDays = 90 // for a retry of the run, which without it only leaves the rows unknown
+	_, _, err := l.Adoptions.Update(ctx, Adoption{Token: text}, func(a *Adoption) bool {
+		a.JobID, a.ExpiresAt = jobID, now.AddDate(0, 0, keptDays).Unix()
+		return a.Rev == "" && token.MatchString(text)
+	})
+	return err
+}

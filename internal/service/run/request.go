@@ -1,0 +1,178 @@
+// Package run takes a list of URLs to one table and one event.
+//
+// The API stores a request. The Engine, in the fetcher, then takes the run through its
+// phases: it sends batches and settles them, assembles the parts, and announces the end.
+package run
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/loose"
+	"github.com/scrapehook/scrapehook/pkg/thunderbit"
+)
+
+// Limits on a request.
+const (
+	MaxRows         = 100_000
+	maxRowBytes     = 64 << 10
+	maxListBytes    = 128 << 20
+	maxSchemaBytes  = 256 << 10
+	maxOptionsBytes = 4 << 10
+	maxRetries      = 5
+)
+
+// A Request is the event of the run function. Exactly one field is set.
+type Request struct {
+	Start  *Start `json:"start,omitzero"`
+	Get    *Named `json:"get,omitzero"`
+	Cancel *Named `json:"cancel,omitzero"`
+	Retry  *Retry `json:"retry,omitzero"`
+}
+
+// Named says which run.
+type Named struct {
+	Name string `json:"name"`
+}
+
+// Start asks for a run.
+type Start struct {
+	Name    string             `json:"name"`
+	JobType thunderbit.JobType `json:"jobType"`
+	Schema  json.RawMessage    `json:"schema,omitzero"`
+	// Options are fields of Thunderbit's request, such as renderMode or timeout.
+	Options map[string]json.RawMessage `json:"options,omitempty"`
+	// Rows is the list, or RowsKey names JSON Lines of it in the bucket, under inputs/.
+	Rows    []Row  `json:"rows,omitempty"`
+	RowsKey string `json:"rowsKey,omitzero"`
+	// SkipBad fails a row whose URL is invalid, in place of refusing the list. AddHTTPS takes bare domains.
+	SkipBad  bool `json:"skipBad,omitzero"`
+	AddHTTPS bool `json:"addHttps,omitzero"`
+
+	RetryFailed        int  `json:"retryFailed,omitzero"`
+	MaxCredits         *int `json:"maxCredits,omitzero"`
+	MaxDurationSeconds int  `json:"maxDurationSeconds,omitzero"`
+}
+
+// A Row is one of a list. Input is an object of texts, kept as it is given so that its columns keep their order.
+type Row struct {
+	URL   string          `json:"url"`
+	Input json.RawMessage `json:"input,omitzero"`
+}
+
+// Retry asks for a run that pays only for what a finished one lacks.
+type Retry struct {
+	Name string `json:"name"`
+	As   string `json:"as"`
+	// ResendUnknown also sends the URLs that may have been paid for already.
+	ResendUnknown bool `json:"resendUnknown,omitzero"`
+}
+
+// strictly refuses an unknown field, since a mistyped maxCredits would otherwise cost money.
+func strictly(text []byte, v any) error {
+	err := jsonv2.Unmarshal(text, v, jsonv2.RejectUnknownMembers(true))
+	if wrong, ok := errors.AsType[*jsonv2.SemanticError](err); ok {
+		field := strings.ReplaceAll(strings.TrimPrefix(string(wrong.JSONPointer), "/"), "/", ".")
+		if errors.Is(err, jsonv2.ErrUnknownName) {
+			return fmt.Errorf("%.100s is not a known field", field)
+		}
+		return fmt.Errorf("%.100s has the wrong type: want %v", cmp.Or(field, "it"), wrong.GoType.Kind())
+	}
+	return err
+}
+
+var name = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:+-]{0,63}$`)
+
+// CheckName reports whether a text can name a run.
+func CheckName(text string) error {
+	if !name.MatchString(text) {
+		return fmt.Errorf("name %.80q is not 1 to 64 of A-Z a-z 0-9 . _ : + -, starting with a letter or digit", text)
+	}
+	return nil
+}
+
+// Label returns the label of a run's jobs. It never decides what belongs to the run.
+func Label(name string) string { return strings.ReplaceAll(name, "+", "_") }
+
+// Check holds all but the list to the rules.
+func (s Start) Check() error {
+	if err := cmp.Or(CheckName(s.Name), thunderbit.Batch{Type: s.JobType, Schema: s.Schema, Options: s.Options}.Check()); err != nil {
+		return err
+	}
+	switch {
+	case len(s.Schema) > maxSchemaBytes:
+		return fmt.Errorf("schema is larger than %d KiB", maxSchemaBytes>>10)
+	case len(s.options()) > maxOptionsBytes:
+		return fmt.Errorf("options are larger than %d KiB", maxOptionsBytes>>10)
+	case s.RetryFailed < 0 || s.RetryFailed > maxRetries:
+		return fmt.Errorf("retryFailed is %d, not 0 to %d", s.RetryFailed, maxRetries)
+	case s.MaxDurationSeconds < 0 || s.MaxDurationSeconds > 365*24*60*60:
+		return errors.New("maxDurationSeconds is not from 0, for no limit, to a year")
+	case s.RowsKey != "" && (s.Rows != nil || !strings.HasPrefix(s.RowsKey, "inputs/")):
+		return errors.New("rowsKey must start with inputs/, and takes the place of rows")
+	}
+	return nil
+}
+
+func (s Start) options() string {
+	if len(s.Options) == 0 {
+		return ""
+	}
+	encoded, _ := loose.Marshal(s.Options) // it was read from JSON
+	return string(encoded)
+}
+
+// request is what the ledger keeps of it, but for the list.
+func (s Start) request() ledger.RunRequest {
+	r := ledger.RunRequest{
+		JobType: string(s.JobType), Options: s.options(), SkipBad: s.SkipBad, AddHTTPS: s.AddHTTPS,
+		RetryFailed: s.RetryFailed, MaxCredits: s.MaxCredits, MaxDuration: time.Duration(s.MaxDurationSeconds) * time.Second,
+	}
+	if s.JobType == thunderbit.Extract {
+		r.Schema = fmt.Sprintf("%x", sha256.Sum256(canonical(s.Schema)))
+	}
+	return r
+}
+
+// canonical gives the same JSON the same bytes, whatever its spacing and the order of its fields.
+func canonical(text []byte) []byte {
+	value := jsontext.Value(text).Clone()
+	if value.Canonicalize() != nil {
+		return text
+	}
+	return value
+}
+
+// differences names the fields in which two requests differ.
+func differences(a, b ledger.RunRequest) (fields []string) {
+	for field, same := range map[string]bool{
+		"jobType": a.JobType == b.JobType, "rows": a.List == b.List, "schema": a.Schema == b.Schema,
+		"options": bytes.Equal(canonical([]byte(a.Options)), canonical([]byte(b.Options))),
+		"skipBad": a.SkipBad == b.SkipBad, "addHttps": a.AddHTTPS == b.AddHTTPS, "retryFailed": a.RetryFailed == b.RetryFailed,
+		"maxCredits": reflect.DeepEqual(a.MaxCredits, b.MaxCredits), "maxDurationSeconds": a.MaxDuration == b.MaxDuration,
+		"the run that it retries": a.RetryOf == b.RetryOf, "resendUnknown": a.ResendUnknown == b.ResendUnknown,
+	} {
+		if !same {
+			fields = append(fields, field)
+		}
+	}
+	slices.Sort(fields)
+	return fields
+}
+
+func price(r ledger.RunRequest, urls int) int {
+	return urls * thunderbit.JobType(r.JobType).CreditsPerURL()
+}

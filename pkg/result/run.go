@@ -1,0 +1,91 @@
+package result
+
+import (
+	"encoding/json"
+	"io"
+	"iter"
+	"time"
+
+	"github.com/scrapehook/scrapehook/internal/loose"
+)
+
+// RunSource is the source of a run's event. It differs from Source, so that a rule for jobs never matches it.
+const RunSource = "scrapehook.run"
+
+// The detail-types that end a run. Each comes with results.
+const (
+	RunCompleted = "Run Completed" // some rows may have failed
+	RunCancelled = "Run Cancelled"
+	RunFailed    = "Run Failed" // Thunderbit refuses the request itself
+)
+
+// The codes that only a run's row can have. It can also have a Row's, or the code with which its job was parked.
+const (
+	// CodeInvalidURL marks a row that the request asked to pass over.
+	CodeInvalidURL = "INVALID_URL"
+	// CodeNotSubmitted marks a URL that was never paid for.
+	CodeNotSubmitted = "NOT_SUBMITTED"
+	// CodeSubmissionUnknown marks a URL that may have been paid for, in a batch that got no clear reply.
+	CodeSubmissionUnknown = "SUBMISSION_UNKNOWN"
+)
+
+// A RunEvent is the detail of the event that ends a run. It arrives at least once: deduplicate on EventID.
+type RunEvent struct {
+	Version int    `json:"version"`
+	EventID string `json:"eventId"`
+	// ReplayID is set when an operator has asked for the event again.
+	ReplayID string `json:"replayId,omitempty"`
+	Run      string `json:"run"`
+	JobType  string `json:"jobType"`
+	// These count rows. Failures counts the failed ones by code.
+	Total       int            `json:"total"`
+	Succeeded   int            `json:"succeeded"`
+	Failed      int            `json:"failed"`
+	Failures    map[string]int `json:"failures"`
+	CreditsUsed int            `json:"creditsUsed"`
+	StartedAt   time.Time      `json:"startedAt"`
+	FinishedAt  time.Time      `json:"finishedAt"`
+	Results     RunResults     `json:"results"`
+	// Error is why a run failed.
+	Error *Error `json:"error,omitzero"`
+}
+
+// RunResults says where a run's result is in S3. It is whole before its event, and never changes.
+type RunResults struct {
+	Bucket string `json:"bucket"`
+	// Prefix holds the parts, and Manifest is the key of the [Manifest] that lists them.
+	Prefix   string `json:"prefix"`
+	Manifest string `json:"manifest"`
+	Rows     int    `json:"rows"`
+}
+
+// A Manifest lists the parts that, in order, are a run's result.
+type Manifest struct {
+	Version int    `json:"version"`
+	Run     string `json:"run"`
+	Rows    int    `json:"rows"`
+	Parts   []File `json:"parts"`
+}
+
+// A RunRow is one line of a part: the outcome for one row of the run's input.
+type RunRow struct {
+	Run string `json:"run"`
+	// Index is its place in the input, from 0. URL and Input are as they were given.
+	Index int               `json:"index"`
+	URL   string            `json:"url"`
+	Input map[string]string `json:"input,omitempty"`
+	OK    bool              `json:"ok"`
+	// JobID is the job that the outcome is from, if there was one. Attempts is how often the URL was sent.
+	JobID    string `json:"jobId,omitempty"`
+	Attempts int    `json:"attempts"`
+
+	// The rest are as in a [Row].
+	CompletedAt time.Time                  `json:"completedAt,omitzero"`
+	Markdown    *string                    `json:"markdown,omitzero"`
+	Data        json.RawMessage            `json:"data,omitzero"`
+	Error       *Error                     `json:"error,omitzero"`
+	Extra       map[string]json.RawMessage `json:"extra,omitempty"`
+}
+
+// RunRows is [Rows] for a part of a run's result.
+func RunRows(part io.Reader) iter.Seq2[RunRow, error] { return loose.Lines[RunRow](part) }

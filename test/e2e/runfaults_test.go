@@ -1,0 +1,137 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/local/devstack"
+	"github.com/scrapehook/scrapehook/internal/loose"
+	"github.com/scrapehook/scrapehook/internal/service/run"
+	"github.com/scrapehook/scrapehook/pkg/result"
+	"github.com/scrapehook/scrapehook/pkg/thunderbit"
+	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
+)
+
+// Between them, these make every call that a run can make. Each returns the request whose result to check.
+var runStories = map[string]struct {
+	options
+	play func(*world) run.Start
+}{
+	"two batches and a retry": {options{sim: thunderbittest.Config{Failure: flaky}, variables: map[string]string{"PART_KIB": "8"}}, func(w *world) run.Start {
+		s := list("night", thunderbit.Extract, 52)
+		s.Rows[51].URL, s.RetryFailed = s.Rows[0].URL, 1
+		w.start(s)
+		return s
+	}},
+	"no webhook, and a cancel": {options{sim: thunderbittest.Config{DropWebhooks: true}, jobTime: 3 * time.Minute}, func(w *world) run.Start {
+		s := list("night", thunderbit.Distill, 2)
+		w.start(s)
+		w.drain()
+		w.insist(run.Request{Cancel: &run.Named{Name: s.Name}})
+		return s
+	}},
+	"a retry of a run": {options{sim: thunderbittest.Config{Failure: flaky}}, func(w *world) run.Start {
+		s, chosen := list("first", thunderbit.Distill, 8), w.fault
+		w.heal()
+		w.start(s)
+		w.drain()
+		w.calls, w.fault, s.Name = nil, chosen, "night"
+		w.insist(run.Request{Retry: &run.Retry{Name: "first", As: s.Name}})
+		return s
+	}},
+}
+
+func TestRunFaultMatrix(t *testing.T) {
+	t.Parallel()
+	skipIfSlow(t)
+	all := maps.Clone(mishaps)
+	delete(all, "fails once") // the SDK's own retry hides it, as the jobs' matrix shows
+	all["meets a cancel"] = mishap{workerOnly: true, happen: func(w *world) fault {
+		_, _ = w.ask(run.Request{Cancel: &run.Named{Name: "night"}})
+		return none
+	}}
+	for name, story := range runStories {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			matrix(t, all, func(c call) bool { return c.function != devstack.Sweeper }, func(t *testing.T, choose func(*world, call) fault) *world {
+				w := setup(t, story.options)
+				w.fault = func(c call) fault { return choose(w, c) }
+				s := story.play(w)
+				w.settle()
+				w.wantPaid(twiceIfFlaky, 56*20)
+				w.wantPaidRows(s)
+				equal(t, "dead letters, and places in line", len(w.deadLetters)+len(must(w.Ledger.Line.Get(w.ctx, ledger.Line{})).Turns), 0)
+				return w
+			})
+		})
+	}
+}
+
+// wantPaidRows insists that a row says truly whether it was paid for.
+func (w *world) wantPaidRows(s run.Start) {
+	w.t.Helper()
+	paid, cancelled := w.sim.Paid(), w.status(s.Name).State == ledger.RunCancelled
+	for _, row := range w.wantRun(s) {
+		switch code := loose.Value(row.Error).Code; {
+		case code == result.CodeNotSubmitted && (!cancelled || paid[row.URL] > 0 && flaky(row.URL, 1) == ""),
+			code == result.CodeNotFinished && !cancelled, code == result.CodeNotReturned:
+			w.t.Fatalf("%s was paid for %d times, and has %s", row.URL, paid[row.URL], code)
+		}
+	}
+}
+
+func TestAnyHistoryOfRunsKeepsTheGuarantees(t *testing.T) {
+	t.Parallel()
+	skipIfSlow(t)
+	for seed := range uint64(*seeds) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			random := rand.New(rand.NewPCG(seed, 1))
+			w := setup(t, options{
+				sim:     thunderbittest.Config{Failure: flaky, Shape: thunderbittest.Shape(seed % 3), PerMinute: int(seed%2) * 10, MaxRunning: 1 + random.IntN(3)},
+				jobTime: time.Duration(random.IntN(90)) * time.Second,
+			})
+			runs := []run.Start{list("a", thunderbit.Extract, 1+random.IntN(160)), list("b", thunderbit.Extract, 1+random.IntN(60))}
+			credits := 0
+			for i := range runs {
+				runs[i].RetryFailed, runs[i].MaxCredits = random.IntN(3), new(20*(len(runs[i].Rows)+random.IntN(10)))
+				credits += *runs[i].MaxCredits
+			}
+			w.fault = atRandom(seed, 0.08, fails, fails, replyLost, replyLost, lastAct)
+			for range 60 {
+				switch s := runs[random.IntN(len(runs))]; random.IntN(10) {
+				case 0, 1:
+					_, _ = w.ask(run.Request{Start: &s})
+				case 2:
+					if w.dropWebhooks = random.IntN(2) == 0; random.IntN(8) == 0 {
+						_, _ = w.ask(run.Request{Cancel: &run.Named{Name: s.Name}})
+					}
+				case 3, 4:
+					if len(w.inbox) > 0 { // out of order, and left there to come again
+						w.work(w.inbox[random.IntN(len(w.inbox))])
+					}
+				case 5, 6, 7, 8:
+					w.tick(time.Minute)
+				case 9:
+					w.skip([]time.Duration{-2 * time.Minute, ledger.Lease, 30 * time.Minute}[random.IntN(3)])
+				}
+			}
+			w.heal()
+			for _, s := range runs {
+				w.start(s)
+			}
+			w.settle()
+			w.wantPaid(twiceIfFlaky, credits)
+			for _, s := range runs {
+				w.wantRun(s)
+				if used := w.status(s.Name).CreditsUsed; used > *s.MaxCredits {
+					t.Errorf("%s used %d credits of %d", s.Name, used, *s.MaxCredits)
+				}
+			}
+		})
+	}
+}
