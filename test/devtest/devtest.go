@@ -14,7 +14,7 @@ import (
 	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
-// A Local is a local stack whose clock jumps whenever the worker backs off from a 404.
+// A Local is a local stack whose clock jumps whenever the worker backs off from a 404, or to confirm a doubt.
 type Local struct {
 	*devstack.Server
 	*stack.Stack
@@ -53,7 +53,7 @@ func (s *Local) Write(text []byte) (int, error) {
 	var line struct{ Msg, Code string }
 	err := json.Unmarshal(text, &line)
 	switch {
-	case line.Msg == "will try again" && line.Code == result.ParkedNotFound:
+	case line.Msg == "will try again" && (line.Code == result.ParkedNotFound || line.Code == result.ParkedIncomplete):
 		s.ahead.Add(int64(30 * time.Second))
 	case line.Msg == "delivered" || line.Msg == "parked" || line.Msg == "tracking":
 		s.states <- line.Msg

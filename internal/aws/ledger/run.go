@@ -202,8 +202,8 @@ func (r *Run) Cancel(now time.Time) bool {
 }
 
 // ListRuns returns up to limit runs, newest first; a limit of 0 means all.
-func (l *Ledger) ListRuns(ctx context.Context, until time.Time, limit int) ([]Run, error) {
-	found, err := l.List(ctx, Filter{Providers: []string{RunLane}, Until: until}, limit)
+func (l *Ledger) ListRuns(ctx context.Context, limit int) ([]Run, error) {
+	found, err := l.List(ctx, Filter{Providers: []string{RunLane}}, limit)
 	if err != nil {
 		return nil, err
 	}

@@ -151,6 +151,22 @@ func (r *Record) Discard(now time.Time) bool {
 	return true
 }
 
+// NoteReplay adds a replay to a delivered record's history.
+func (r *Record) NoteReplay(id string, now time.Time) bool {
+	if r.State != Delivered || r.ReplayedAs(id) {
+		return false
+	}
+	r.note(now, replayed+id)
+	return true
+}
+
+const replayed = "published again, with the replayId "
+
+// ReplayedAs reports whether the history has a replay with this id.
+func (r Record) ReplayedAs(id string) bool {
+	return slices.ContainsFunc(r.History, func(s Step) bool { return s.Text == replayed+id })
+}
+
 // Reopen makes a record due at the given time, with a clean slate.
 func (r *Record) Reopen(due time.Time) {
 	r.State = Awaiting

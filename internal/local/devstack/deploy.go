@@ -37,6 +37,9 @@ import (
 // Name is that of every local stack.
 const Name = "scrapehook-local"
 
+// PollOnlyOutput is an output of a local stack that calls the live API, which cannot send it webhooks.
+const PollOnlyOutput = "PollOnly"
+
 // The logical ids of the functions that are no receivers.
 const (
 	Worker  = "WorkerFunction"

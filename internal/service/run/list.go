@@ -93,11 +93,11 @@ func survey(r *ledger.RunRequest, rows iter.Seq2[Row, error], keep func(entry) e
 	return shares, nil
 }
 
-// Price checks the rows of a request as the stack would, and returns how many URLs they have and what those cost.
-func (s Start) Price() (urls, credits int, _ error) {
+// URLs checks the rows of a request as the stack would, and returns how many URLs there are to pay for.
+func (s Start) URLs() (int, error) {
 	r := s.request()
 	_, err := survey(&r, inline(s.Rows), nil)
-	return r.URLs, price(r, r.URLs), err
+	return r.URLs, err
 }
 
 func inline(rows []Row) iter.Seq2[Row, error] {

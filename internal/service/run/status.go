@@ -68,6 +68,25 @@ func Describe(r ledger.Run, bucket string) Status {
 // Done is how many rows have their outcome.
 func (s Status) Done() int { return s.Succeeded + s.Failed }
 
+// Standing is its state in a word.
+func (s Status) Standing() string {
+	switch {
+	case s.Cancelling:
+		return "cancelling"
+	case s.State == ledger.RunRunning && s.Error != nil:
+		return "held"
+	}
+	return string(s.State)
+}
+
+// Waiting says what it waits for, and until when if that is still to come.
+func (s Status) Waiting(now time.Time) string {
+	if s.WaitsUntil.After(now) {
+		return s.WaitsFor + ", until " + s.WaitsUntil.Format(time.RFC3339)
+	}
+	return s.WaitsFor
+}
+
 // Codes lists the codes of the failures, the commonest first.
 func (s Status) Codes() []string {
 	return slices.SortedFunc(maps.Keys(s.Failures), func(a, b string) int {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"runtime/debug"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -41,19 +42,31 @@ func Run(ctx context.Context, args []string, env Env) int {
 	if err == nil {
 		return 0
 	}
+	if errors.Is(err, syscall.EPIPE) { // whoever was reading has had enough
+		return 1
+	}
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
 	fmt.Fprintln(a.Stderr, "scrapehook:", safe.Text(err.Error()))
+	if exit, ok := errors.AsType[exitError](err); ok {
+		return exit.status
+	}
 	return 1
+}
+
+// An exitError has an exit status of its own.
+type exitError struct {
+	status int
+	error
 }
 
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "scrapehook",
-		Short: "Submit scraping jobs, and inspect and repair a scrapehook stack",
+		Short: "Run lists of URLs through a scrapehook stack, and inspect and repair it",
 		Example: `  scrapehook demo
-  scrapehook submit distill urls.csv --wait --out pages.jsonl --stack scrapehook
+  scrapehook run start pages distill urls.csv --out pages.jsonl --stack scrapehook
   scrapehook list --state parked --local`,
 		Version:      doctor.Version(),
 		SilenceUsage: true, SilenceErrors: true,
@@ -73,6 +86,7 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
+		{"Runs:", []*cobra.Command{a.run()}},
 		{"Jobs:", []*cobra.Command{a.submit(), a.track(), a.cancel(), a.list(), a.show(), a.results(), a.console()}},
 		{"Diagnosis and repair:", []*cobra.Command{a.doctor(), a.verify(), a.retry(), a.replay(), a.discard(), a.redrive(), a.secret()}},
 		{"Trying it out:", []*cobra.Command{a.demo(), a.dev(), a.send()}},

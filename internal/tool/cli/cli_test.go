@@ -123,7 +123,7 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 
 func TestTheDemo(t *testing.T) {
 	t.Parallel()
-	offline(t).ok("demo").prints("simulated", "https://example.net/docs", "duplicate", "401", "Kettle", "Job Completed")
+	offline(t).ok("demo").prints("simulated", `{"price":`, "duplicate", "401", "Kettle", "Run Completed")
 }
 
 func TestEveryCommandHasAnExample(t *testing.T) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -10,10 +11,11 @@ import (
 
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/provider/providers"
+	"github.com/scrapehook/scrapehook/internal/service/run"
 )
 
 // filterFlags choose records.
-type filterFlags struct{ provider, run, status, since, until string }
+type filterFlags struct{ provider, run, status, state, since, until string }
 
 func (f *filterFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.provider, "provider", "", "only this provider's `name`: "+strings.Join(providers.Names(), " or "))
@@ -24,8 +26,16 @@ func (f *filterFlags) addTo(cmd *cobra.Command) {
 	complete(cmd, "provider", providers.Names()...)
 }
 
+func (f *filterFlags) addStateTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.state, "state", "", fmt.Sprintf("only this `state`: one of %v", ledger.States))
+	complete(cmd, "state", strings.Fields(strings.Trim(fmt.Sprint(ledger.States), "[]"))...)
+}
+
 func (f filterFlags) parse(now time.Time) (filter ledger.Filter, err error) {
-	filter = ledger.Filter{Run: f.run, Status: f.status}
+	filter = ledger.Filter{Run: run.Label(f.run), Status: f.status, State: ledger.State(strings.ToLower(f.state))}
+	if f.state != "" && !slices.Contains(ledger.States, filter.State) {
+		return filter, fmt.Errorf("%q is no state: use one of %v, or --status for the provider's word", f.state, ledger.States)
+	}
 	if filter.Providers, err = parseProviders(f.provider); err != nil {
 		return filter, err
 	}
@@ -41,7 +51,7 @@ func (f filterFlags) parse(now time.Time) (filter ledger.Filter, err error) {
 	if f.until != "" && filter.Until.Before(filter.Since) {
 		return filter, fmt.Errorf("--until %s is before --since %s", f.until, f.since)
 	}
-	return filter, ledger.CheckRun(f.run)
+	return filter, ledger.CheckRun(filter.Run)
 }
 
 // parseProviders returns the one that is named, or all for "".

@@ -19,10 +19,9 @@ const pollEvery = time.Second
 
 func (a *app) list() *cobra.Command {
 	var (
-		flags filterFlags
-		state string
-		limit int
-		watch bool
+		flags          filterFlags
+		limit          int
+		watch, overdue bool
 	)
 	cmd := &cobra.Command{
 		Use:   "list",
@@ -36,9 +35,6 @@ func (a *app) list() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if filter.State = ledger.State(strings.ToLower(state)); state != "" && !slices.Contains(ledger.States, filter.State) {
-				return fmt.Errorf("%q is no state: use one of %v, or --status for the provider's word", state, ledger.States)
-			}
 			if limit < 0 || a.json && !watch && !cmd.Flags().Changed("limit") {
 				limit = 0 // a script would not see that the list was cut
 			}
@@ -49,6 +45,13 @@ func (a *app) list() *cobra.Command {
 			if watch {
 				return a.watch(cmd.Context(), s, filter, limit)
 			}
+			if overdue {
+				silent, err := s.Overdue(cmd.Context(), filter, 0)
+				if err == nil && len(silent) == 0 {
+					a.say("No extraction is overdue.")
+				}
+				return cmp.Or(err, a.jobTable().addListings(silent))
+			}
 			jobs, err := s.Ledger.List(cmd.Context(), filter, limit)
 			if err != nil {
 				return err
@@ -58,14 +61,15 @@ func (a *app) list() *cobra.Command {
 			} else if len(jobs) == limit {
 				defer a.say("These are the newest %d. For all, pass --limit 0.", limit)
 			}
-			return a.jobTable().addJobs(jobs)
+			return a.jobTable().addJobs(cmd.Context(), s, jobs)
 		},
 	}
 	flags.addTo(cmd)
-	cmd.Flags().StringVar(&state, "state", "", fmt.Sprintf("only this `state`: one of %v", ledger.States))
+	flags.addStateTo(cmd)
 	cmd.Flags().IntVar(&limit, "limit", 50, "how many at most; 0, the default with --json, is all")
 	cmd.Flags().BoolVar(&watch, "watch", false, "keep running, and print each job that appears or changes")
-	complete(cmd, "state", strings.Fields(strings.Trim(fmt.Sprint(ledger.States), "[]"))...)
+	cmd.Flags().BoolVar(&overdue, "overdue", false, "only extractions that have been silent for an hour past the retry that they announced")
+	cmd.MarkFlagsMutuallyExclusive("overdue", "watch")
 	return cmd
 }
 
@@ -83,7 +87,7 @@ func (a *app) watch(ctx context.Context, s *stack.Stack, filter ledger.Filter, l
 			return shown[job.Key] == before
 		})
 		slices.Reverse(jobs)
-		if err := t.addJobs(jobs); err != nil {
+		if err := t.addJobs(ctx, s, jobs); err != nil && ctx.Err() == nil {
 			return err
 		}
 	}
@@ -94,10 +98,18 @@ func (a *app) jobTable() *table {
 	return a.table("RECEIVED", "PROVIDER", "JOB", "TYPE", "STATUS", "STATE", "RUN", "OUTCOME")
 }
 
-func (t *table) addJobs(jobs []ledger.Summary) error {
+func (t *table) addJobs(ctx context.Context, s *stack.Stack, found []ledger.Summary) error {
+	jobs, err := s.Listings(ctx, found)
+	if err != nil {
+		return err
+	}
+	return t.addListings(jobs)
+}
+
+func (t *table) addListings(jobs []stack.Listing) error {
 	for _, job := range jobs {
 		t.add(job, stamp(job.ReceivedAt), job.Provider, job.JobID, cmp.Or(job.JobType, "-"), cmp.Or(job.Status, "-"),
-			job.State, cmp.Or(job.Run, "-"), cmp.Or(loose.Cut(stack.Outcome(job), 100), "-"))
+			job.State, cmp.Or(job.Run, "-"), cmp.Or(strings.TrimSpace(loose.Cut(job.Outcome(), 100)+"  "+loose.Cut(job.URL, 100)), "-"))
 	}
 	return t.flush()
 }

@@ -47,13 +47,35 @@ func (a *app) replay() *cobra.Command {
 	publish := func(s *stack.Stack, ctx context.Context, rec ledger.Record) error {
 		return s.Replay(ctx, rec, replayID)
 	}
-	return a.repair(ledger.Delivered, "Replayed", publish, &cobra.Command{
+	cmd := a.repair(ledger.Delivered, "Replayed", publish, &cobra.Command{
 		Use:   "replay",
 		Short: "Publish jobs' events again",
 		Long:  "Publish the events of delivered jobs again, oldest first. Each keeps its eventId, and gains a replayId.",
 		Example: `  scrapehook replay batch_7f3a --stack scrapehook
   scrapehook replay --since 2026-04-26 --until 2026-04-27 --dry-run --stack scrapehook`,
 	})
+	var name string
+	cmd.Flags().StringVar(&name, "end-of", "", "publish the one event of the run with this `name`, and none of a job")
+	for _, other := range []string{"run", "all", "dry-run", "provider", "status", "since", "until"} {
+		cmd.MarkFlagsMutuallyExclusive("end-of", other)
+	}
+	replayJobs := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
+		if name == "" {
+			return replayJobs(cmd, ids)
+		} else if len(ids) > 0 {
+			return errors.New("give job ids or --end-of, not both")
+		}
+		s, err := a.openToChange(cmd.Context())
+		if err == nil {
+			err = s.ReplayRun(cmd.Context(), name, replayID)
+		}
+		if err == nil {
+			a.say("Replayed the event of run %s.", name)
+		}
+		return err
+	}
+	return cmd
 }
 
 // repair completes a command that acts on the records in one state, chosen by id or by filter.
@@ -108,7 +130,7 @@ func (a *app) repair(state ledger.State, did string, act func(*stack.Stack, cont
 		}
 		if dryRun {
 			defer a.say("Would %s %s.", cmd.Name(), words.Count(len(done), "job"))
-			return a.jobTable().addJobs(done)
+			return a.jobTable().addJobs(cmd.Context(), s, done)
 		}
 		t := a.table("PROVIDER", "JOB", "DELIVERY")
 		for _, job := range done {

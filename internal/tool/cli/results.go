@@ -1,63 +1,108 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
-	"github.com/scrapehook/scrapehook/internal/provider/providers"
+	"github.com/scrapehook/scrapehook/internal/tool/export"
+	"github.com/scrapehook/scrapehook/internal/tool/safe"
 	"github.com/scrapehook/scrapehook/internal/tool/stack"
+	"github.com/scrapehook/scrapehook/internal/tool/urllist"
 )
 
 func (a *app) results() *cobra.Command {
 	var (
-		out output
-		run string
+		out    output
+		flags  filterFlags
+		failed bool
 	)
 	cmd := &cobra.Command{
-		Use:   "results {ID... | --run LABEL}",
-		Short: "Write jobs' rows as JSON Lines, CSV or Markdown files",
-		Long:  "Write jobs' rows. If a job has no result yet, the others are written and the exit status is 1.",
+		Use:   "results {ID... | filters}",
+		Short: "Write jobs' rows as JSON Lines, CSV, a workbook or Markdown files",
+		Long:  "Write jobs' rows, oldest job first. If a job has no result, the others are written and the exit status is 1.",
 		Example: `  scrapehook results batch_7f3a --local
-  scrapehook results --run nightly-0426 --out products.csv --stack scrapehook
-  scrapehook results --run nightly-0426 --format markdown --out pages --stack scrapehook
-  scrapehook results --run nightly-0426 --failed --stack scrapehook > again.txt`,
+  scrapehook results --run trial --out products.xlsx --stack scrapehook
+  scrapehook results --provider extentapi --status done --since 1d --format markdown --out articles --stack scrapehook
+  scrapehook results --run trial --failed --stack scrapehook > again.txt`,
 		RunE: func(cmd *cobra.Command, ids []string) error {
-			if (run == "") == (len(ids) == 0) {
-				return errors.New("name jobs by id, or a run with --run")
+			ctx := cmd.Context()
+			if (flags == filterFlags{}) == (len(ids) == 0) {
+				return errors.New("name jobs by id, or choose them with filters such as --run or --since")
 			}
-			if err := errors.Join(out.check(), ledger.CheckRun(run)); err != nil {
+			if failed { // a list of URLs, whatever the file's ending
+				out.format = "table"
+			}
+			filter, err := flags.parse(a.Now())
+			if err := cmp.Or(err, out.check()); err != nil {
 				return err
 			}
-			s, err := a.open(cmd.Context())
+			s, err := a.open(ctx)
 			if err != nil {
 				return err
 			}
-			records, err := s.Find(cmd.Context(), ids, ledger.Filter{Providers: providers.Names(), Run: run})
-			if err != nil {
-				return err
+			var unfinished error
+			if filter.Run != "" { // first, so that a run which ends meanwhile is not taken for whole
+				name, err := s.UnfinishedRun(ctx, filter.Run)
+				if unfinished = err; name != "" {
+					unfinished = fmt.Errorf("run %s has not finished, so these are not all its rows: see %s", name, s.Command("run", "wait", name))
+				}
 			}
-			if len(records) == 0 {
-				return fmt.Errorf("no job has the run label %s", run)
+			records, err := s.Find(ctx, ids, filter)
+			switch {
+			case err != nil:
+			case len(records) > 0:
+				err = a.writeResults(ctx, s, records, out, failed)
+			case flags == filterFlags{run: flags.run}:
+				err = fmt.Errorf("no job has the run label %s", flags.run)
+			default:
+				err = errors.New("no job matches the filters")
 			}
-			return a.writeResults(cmd.Context(), s, records, out)
+			return errors.Join(err, unfinished)
 		},
 	}
 	out.addTo(cmd)
-	cmd.Flags().BoolVar(&out.failed, "failed", false, "list the URLs that failed, for submit to read")
-	cmd.Flags().StringVar(&run, "run", "", "every job with this `label`, oldest first")
+	flags.addTo(cmd)
+	flags.addStateTo(cmd)
+	cmd.Flags().BoolVar(&failed, "failed", false, "list the URLs that failed and have not succeeded since, for submit to read")
 	cmd.MarkFlagsMutuallyExclusive("failed", "format")
 	return cmd
 }
 
 // writeResults writes what there is, and then fails if a job has no result.
-func (a *app) writeResults(ctx context.Context, s *stack.Stack, records []ledger.Record, out output) error {
-	jobs, missing := stack.Results(records)
-	if files := s.Files(ctx, jobs); len(files) > 0 {
-		missing = append(missing, a.write(files, out))
+func (a *app) writeResults(ctx context.Context, s *stack.Stack, records []ledger.Record, out output, failed bool) error {
+	files, missing, err := s.Results(ctx, records)
+	switch {
+	case err != nil || len(files) == 0:
+	case failed:
+		var rows []export.Row
+		if rows, err = s.StillFailed(ctx, records, files); err == nil {
+			err = a.write(out.path, func(w io.Writer) error { return a.listFailed(w, rows) })
+		}
+	default:
+		err = a.export(s.Export(ctx, files), out)
 	}
-	return errors.Join(missing...)
+	return errors.Join(append(missing, err)...)
+}
+
+func (a *app) listFailed(w io.Writer, rows []export.Row) error {
+	var urls []string
+	t := newTable(w, true)
+	for _, row := range rows {
+		switch {
+		case a.json:
+			t.add(map[string]any{"url": row.URL, "jobId": row.JobID, "index": row.Index, "error": row.Error})
+		case row.URL == nil:
+			a.say("Row %d of %s failed, but names no URL.", row.Index, row.JobID)
+		default:
+			urls = append(urls, safe.Line(*row.URL))
+		}
+	}
+	_, err := io.WriteString(w, urllist.Format(urls))
+	return cmp.Or(t.flush(), err)
 }

@@ -29,7 +29,7 @@ func (a *app) show() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			records, err := s.Job(cmd.Context(), args[0])
+			records, err := s.JobAndUnreadable(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
@@ -43,7 +43,7 @@ func (a *app) show() *cobra.Command {
 				if i > 0 && !a.json {
 					fmt.Fprintln(a.Stdout)
 				}
-				if err := a.showRecord(s, rec); err != nil {
+				if err := a.showRecord(cmd.Context(), s, rec); err != nil {
 					return err
 				}
 			}
@@ -55,39 +55,45 @@ func (a *app) show() *cobra.Command {
 	return cmd
 }
 
-func (a *app) showRecord(s *stack.Stack, rec ledger.Record) error {
+func (a *app) showRecord(ctx context.Context, s *stack.Stack, rec ledger.Record) error {
 	t, event := a.table(), rec.Published()
 	if a.json {
 		t.add(struct {
-			ledger.Summary
+			stack.Listing
 			Timeline   []ledger.Step   `json:"timeline"`
 			DetailType string          `json:"detailType,omitempty"`
 			Event      json.RawMessage `json:"event,omitzero"`
-		}{rec.Summary, stack.Timeline(rec), rec.DetailType, append([]byte(nil), rec.Event...)})
+		}{stack.Describe(rec), stack.Timeline(rec), rec.DetailType, append([]byte(nil), rec.Event...)})
 		return t.flush()
 	}
-	field := func(name, value string) {
-		if value != "" {
-			t.add(nil, name, value)
-		}
-	}
+	field, listing := t.field, stack.Describe(rec)
 	field("Job", fmt.Sprintf("%s (%s %s)", rec.JobID, rec.Provider, cmp.Or(rec.JobType, "unknown")))
 	field("Delivery", rec.Delivery)
 	field("Run", rec.Run)
 	field("Status", rec.Status)
 	field("State", string(rec.State))
-	field("Attempts", fmt.Sprint(rec.Attempts))
+	field("URL", event.URL)
+	if event.Attempts > 0 { // the provider's, which say more than our own
+		field("Attempts", fmt.Sprint(event.Attempts))
+	} else if rec.State != ledger.Delivered {
+		field("Attempts", fmt.Sprint(rec.Attempts))
+	}
 	if rec.Error != nil {
-		field("Last error", stack.Outcome(rec.Summary))
-	} else {
-		field("Rows", stack.Outcome(rec.Summary))
+		field("Last error", listing.Outcome())
+	} else if event.Error == nil {
+		field("Rows", listing.Outcome())
 	}
 	if event.Error != nil {
 		field("Failure", ledger.Reason(*event.Error))
 	}
-	if rec.State.Open() {
-		field("Next try", stamp(rec.DueAt))
+	if !event.NextRetryAt.IsZero() {
+		field("Its next retry", stamp(event.NextRetryAt))
 	}
+	next, err := s.Next(ctx, rec.Summary)
+	if err != nil {
+		return err
+	}
+	field("Next try", next)
 	advice, commands := s.Advice(rec.Summary)
 	field("What to do", advice)
 	for _, command := range commands {

@@ -3,17 +3,23 @@ package cli_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/scrapehook/scrapehook/internal/local/devstack"
+	"github.com/scrapehook/scrapehook/internal/tool/cli"
+	"github.com/scrapehook/scrapehook/pkg/thunderbit"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
 )
 
@@ -112,17 +118,18 @@ func TestSubmitWaitsOutA429(t *testing.T) {
 func TestAnUnknownOutcomeIsNeverRepeated(t *testing.T) {
 	u, sim := secondBatchMeets(t, func(u *user, _ http.ResponseWriter, r *http.Request, sim http.Handler) {
 		// Were the tool killed now, this is what it would leave.
-		equal(t, "unknown, meanwhile", u.read("*-unknown.txt"), urls(100, 200))
-		equal(t, "remaining, meanwhile", u.read("*-remaining.txt"), urls(200, 250))
+		equal(t, "unknown, meanwhile", u.marked("#? "), urls(100, 200))
+		equal(t, "remaining, meanwhile", u.marked("   "), urls(200, 250))
 		sim.ServeHTTP(httptest.NewRecorder(), r)
 		panic(http.ErrAbortHandler)
 	})
 	out := u.fails("submit distill - --run night").lines(2).says("Stopped after 1 batch", "may have started")
 	equal(t, "credits", sim.Stats().Credits, 200)
-	equal(t, "unknown", u.read("*-unknown.txt"), urls(100, 200))
+	equal(t, "unknown", u.marked("#? "), urls(100, 200))
 
 	resume := regexp.MustCompile(`run: scrapehook (submit .*) --local`).FindStringSubmatch(out.stderr)
 	u.ok(resume[1])
+	u.ok(resume[1]).says("0 URLs", "may have started")
 	for range 3 {
 		u.Await("delivered") // the unknown one too, through its webhook
 	}
@@ -135,7 +142,7 @@ func TestARefusedBatchIsAmongTheRemaining(t *testing.T) {
 		w.WriteHeader(http.StatusPaymentRequired)
 	})
 	u.fails("submit distill -").says("402", "the other 150 URLs")
-	equal(t, "files", u.read("scrapehook-*"), urls(100, 250))
+	equal(t, "files", u.marked("   "), urls(100, 250))
 }
 
 func TestAnInterruptionWaitsForTheBatchUnderWay(t *testing.T) {
@@ -146,7 +153,7 @@ func TestAnInterruptionWaitsForTheBatchUnderWay(t *testing.T) {
 	})
 	u.ctx = ctx
 	u.fails("submit distill -").lines(3).says("interrupted", "Stopped after 2 batches")
-	equal(t, "files", u.read("scrapehook-*"), urls(200, 250))
+	equal(t, "files", u.marked("   "), urls(200, 250))
 	equal(t, "credits", sim.Stats().Credits, 200)
 }
 
@@ -161,4 +168,110 @@ func TestCancelCollectsWhatThereIs(t *testing.T) {
 	u.ok("results " + id).prints("NOT_FINISHED")
 	u.fails("cancel " + id).says("already ended as CANCELLED")
 	u.fails("cancel nope").says("JOB_NOT_FOUND")
+}
+
+// marked returns the URLs that have a mark in the submission's file.
+func (u *user) marked(mark string) (urls string) {
+	for line := range strings.Lines(u.read("scrapehook-*-remaining.txt")) {
+		if url, ok := strings.CutPrefix(line, mark); ok {
+			urls += url
+		}
+	}
+	return urls
+}
+
+type writerFunc func()
+
+func (f writerFunc) Write(p []byte) (int, error) {
+	f()
+	return 0, syscall.EPIPE
+}
+
+// Each line that it says and each end of each call is an instant at which it could be killed. Nobody reads what it says.
+func TestAStopAtAnyStepLosesNoURLAndPaysForNoneTwice(t *testing.T) {
+	sim := thunderbittest.New(thunderbittest.Config{DropWebhooks: true})
+	type instant struct {
+		file string
+		paid map[string]int
+	}
+	var instants []instant
+	var u *user
+	var steps sync.Mutex
+	step := func() {
+		steps.Lock()
+		defer steps.Unlock()
+		if file := u.read("scrapehook-*"); file != "" {
+			instants = append(instants, instant{file, sim.Paid()})
+		}
+	}
+	var posts atomic.Int32
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		step()
+		if posts.Add(1) == 2 {
+			w.WriteHeader(http.StatusTooManyRequests)
+			return
+		}
+		sim.ServeHTTP(w, r)
+		step()
+	}))
+	t.Cleanup(api.Close)
+	u = setup(t, devstack.Config{ThunderbitURL: api.URL})
+	u.stdin = urls(0, 250)
+	env := u.env()
+	env.Stdout, env.Stderr = io.Discard, writerFunc(step)
+	equal(t, "exit status", cli.Run(t.Context(), []string{"submit", "distill", "-", "--resume-dir", u.dir, "--local=" + u.AWSURL}, env), 0)
+	for range 3 {
+		u.Await("tracking")
+	}
+
+	equal(t, "instants", len(instants), 12)
+	for _, at := range instants {
+		u.save("left.txt", at.file)
+		again := strings.Fields(u.ok("submit distill $DIR/left.txt --dry-run").stdout)
+		for url := range strings.FieldsSeq(u.stdin) {
+			resent, inDoubt := slices.Contains(again, url), strings.Contains(at.file, "#? "+url+"\n")
+			if paid := at.paid[url] > 0; paid && resent || !paid && !resent && !inDoubt {
+				t.Fatalf("%s: paid %t, sent again %t, in:\n%s", url, paid, resent, at.file)
+			}
+		}
+	}
+}
+
+func TestResumingTracksAJobThatWasOnlyPaidFor(t *testing.T) {
+	u := setup(t, devstack.Config{})
+	u.save("scrapehook-1-remaining.txt", "## https://example.com\n# job \"batch_distill_completed\"\nhttps://example.org\n")
+	u.ok("submit distill $DIR/scrapehook-1-remaining.txt --check-after 0s")
+	u.Await("delivered")
+	u.Await("delivered")
+	u.fails("submit distill $DIR/scrapehook-1-remaining.txt").says("removed once all its URLs are sent")
+	equal(t, "credits", u.Simulator.Stats().Credits, 1)
+}
+
+func TestWaitNamesAShortfall(t *testing.T) {
+	u, _ := secondBatchMeets(t, func(_ *user, w http.ResponseWriter, r *http.Request, sim http.Handler) {
+		r.Body = io.NopCloser(strings.NewReader(`{"urls":["https://example.com/100"]}`))
+		sim.ServeHTTP(w, r)
+	})
+	u.fails("submit distill - --wait --check-after 0s").lines(151).says("was given 100 URLs, but Thunderbit counts only 1")
+}
+
+func TestParkedJobsAreNotCalledDone(t *testing.T) {
+	u, _ := secondBatchMeets(t, func(_ *user, w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		fmt.Fprint(w, `{"data":{"id":"nobody-knows-it"}}`)
+	})
+	u.fails("submit distill - --wait --check-after 0s").says("2 of 3 jobs done, with 150 rows. 1 parked.")
+}
+
+func TestOptionsAreCheckedAndSent(t *testing.T) {
+	sent := make(chan thunderbit.Batch, 2)
+	u := setup(t, devstack.Config{Simulator: thunderbittest.Config{OnSubmit: func(job thunderbittest.Job) { sent <- job.Batch }}})
+	for _, command := range []string{"submit distill", "run start n distill"} {
+		u.fails(command + " https://example.com --timeout 2m --dry-run").says("from 5 to 60 s")
+		u.fails(command + " https://example.com --render js --dry-run").says("renderMode")
+		u.ok(command + " https://example.com --dry-run --json").prints(`{"url":"https://example.com"}`)
+		u.ok(command + " bücher.example --add-https --render FULL --country de --timeout 30s --option includeHtml=true --option include=links")
+		b := <-sent
+		equal(t, command, fmt.Sprintf("%s %s %s %d %s", b.URLs, b.RenderMode, b.CountryCode, b.TimeoutMillis, b.Options),
+			`[https://xn--bcher-kva.example] full DE 30000 map[include:"links" includeHtml:true]`)
+	}
 }

@@ -2,18 +2,12 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"os"
-	"strings"
-	"text/tabwriter"
-	"unicode/utf8"
 
 	"golang.org/x/term"
 
-	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/internal/tool/safe"
 	"github.com/scrapehook/scrapehook/internal/tool/textfile"
 )
@@ -24,53 +18,6 @@ import (
 func (a *app) say(format string, args ...any) {
 	fmt.Fprintln(a.Stderr, safe.Line(fmt.Sprintf(format, args...)))
 }
-
-// A table prints aligned columns or, with --json, an object on each line.
-type table struct {
-	out     io.Writer
-	json    bool
-	columns *tabwriter.Writer
-	header  []any // until it has been printed
-	widths  []int // of the columns so far, so that rows after a flush line up too
-	err     error
-}
-
-func (a *app) table(header ...any) *table { return newTable(a.Stdout, a.json, header...) }
-
-func newTable(w io.Writer, json bool, header ...any) *table {
-	return &table{out: w, json: json, columns: tabwriter.NewWriter(w, 0, 0, 2, ' ', 0), header: header}
-}
-
-func (t *table) add(object any, cells ...any) {
-	if t.json {
-		line, err := loose.Marshal(object)
-		if err == nil {
-			_, err = fmt.Fprintln(t.out, safe.Text(string(line)))
-		}
-		t.err = cmp.Or(t.err, err)
-		return
-	}
-	for _, row := range [][]any{t.header, cells} {
-		var texts []string
-		for i, cell := range row {
-			text := safe.Line(fmt.Sprint(cell))
-			if i == len(t.widths) {
-				t.widths = append(t.widths, 0)
-			}
-			if i < len(row)-1 {
-				t.widths[i] = max(t.widths[i], utf8.RuneCountInString(text))
-				text = fmt.Sprintf("%-*s", t.widths[i], text)
-			}
-			texts = append(texts, text)
-		}
-		if texts != nil {
-			fmt.Fprintln(t.columns, strings.Join(texts, "\t"))
-		}
-	}
-	t.header = nil
-}
-
-func (t *table) flush() error { return cmp.Or(t.err, t.columns.Flush()) }
 
 // terminal returns the file descriptor of a stream, if that is a terminal.
 func terminal(stream any) (int, bool) {

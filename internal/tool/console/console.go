@@ -34,12 +34,14 @@ type console struct {
 func New(s *stack.Stack, refusals *Refusals) http.Handler {
 	c := &console{stack: s, refusals: refusals}
 	c.pages = template.Must(template.New("").Funcs(template.FuncMap{
-		"stack":   func() *stack.Stack { return s },
-		"isDev":   func() bool { return refusals != nil },
-		"time":    func(t time.Time) string { return t.UTC().Format(time.DateTime) },
-		"outcome": stack.Outcome,
-		"advice":  func(job ledger.Summary) string { text, _ := s.Advice(job); return text },
-		"kind":    kind,
+		"stack": func() *stack.Stack { return s },
+		"isDev": func() bool { return refusals != nil },
+		"time":  func(t time.Time) string { return t.UTC().Format(time.DateTime) },
+		"outcome": func(job ledger.Summary) string {
+			return stack.Listing{Summary: job, Total: job.Succeeded + job.Failed}.Outcome()
+		},
+		"advice": func(job ledger.Summary) string { text, _ := s.Advice(job); return text },
+		"kind":   kind,
 	}).ParseFS(assets, "pages/*.html"))
 
 	mux := http.NewServeMux()

@@ -5,9 +5,10 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/internal/tool/export"
 	"github.com/scrapehook/scrapehook/internal/tool/safe"
+	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
 func (c *console) download(w http.ResponseWriter, r *http.Request) error {
@@ -32,7 +33,7 @@ func (c *console) download(w http.ResponseWriter, r *http.Request) error {
 		return fmt.Errorf("%w: the format is jsonl, csv or txt", errBadRequest)
 	}
 
-	file, err := c.stack.OpenResult(r.Context(), rec, 0) // first, while an error can still be a page
+	file, err := c.stack.Open(r.Context(), loose.Value(rec.Published().Results), 0) // first, while an error can still be a page
 	if err != nil {
 		return err
 	}
@@ -41,7 +42,7 @@ func (c *console) download(w http.ResponseWriter, r *http.Request) error {
 	if format == "jsonl" {
 		_, err = io.Copy(w, file)
 	} else if _, err = io.WriteString(w, export.BOM); err == nil {
-		err = c.stack.Files(r.Context(), []ledger.Record{rec}).CSV(w)
+		_, err = c.stack.Export(r.Context(), []result.File{*rec.Published().Results}).CSV(w)
 	}
 	if err != nil {
 		panic(http.ErrAbortHandler) // so that the browser does not take half a file for the whole

@@ -12,7 +12,7 @@ import (
 	"github.com/yuin/goldmark/renderer"
 	"github.com/yuin/goldmark/util"
 
-	"github.com/scrapehook/scrapehook/internal/tool/urllist"
+	"github.com/scrapehook/scrapehook/internal/weburl"
 )
 
 // markdown has no parser for HTML, which therefore stays text.
@@ -53,7 +53,7 @@ func (harmless) RegisterFuncs(r renderer.NodeRendererFuncRegisterer) {
 	r.Register(ast.KindImage, between(func(ast.Node) (string, string) { return `<span class="image">[image: `, "]</span>" }))
 	r.Register(ast.KindLink, between(func(n ast.Node) (string, string) {
 		address := string(n.(*ast.Link).Destination)
-		if urllist.Check(address) != nil {
+		if !weburl.Is(address) {
 			return "", ""
 		}
 		return `<a rel="noreferrer" target="_blank" href="` + template.HTMLEscapeString(address) + `">`, "</a>"

@@ -49,7 +49,7 @@ func (c *console) readRows(ctx context.Context, rec ledger.Record, offset int64)
 	if offset >= size {
 		return page, nil
 	}
-	file, err := c.stack.OpenResult(ctx, rec, offset)
+	file, err := c.stack.Open(ctx, *rec.Published().Results, offset)
 	if err != nil {
 		return page, err
 	}

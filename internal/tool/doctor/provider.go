@@ -41,6 +41,20 @@ func (e *exam) provider(p provider.Provider) {
 		e.add(p.Name+" refusals", e.refusals(p))
 	}
 	e.add(p.Name+" backlog", e.backlog(p))
+	if !p.Fetched() {
+		e.add(p.Name+" retries", e.silent(p))
+	}
+}
+
+func (e *exam) silent(p provider.Provider) Check {
+	const days = 7
+	switch silent, err := e.Overdue(e.ctx, ledger.Filter{Providers: []string{p.Name}, Since: e.Now().AddDate(0, 0, -days)}, 5*mostCounted); {
+	case err != nil:
+		return unable(err)
+	case len(silent) > 0:
+		return warned(words.Count(len(silent), "extraction")+" went silent after a failed attempt", "Run "+e.Command("list", "--overdue")+", and ask "+p.Title+" about them.")
+	}
+	return passed("none is overdue")
 }
 
 func (e *exam) secret(secret provider.Secret) Check {

@@ -4,15 +4,24 @@ package export
 import (
 	"bufio"
 	"errors"
-	"fmt"
 	"io"
-	"os"
-	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/internal/tool/safe"
 	"github.com/scrapehook/scrapehook/pkg/result"
 )
+
+// A Row is one of a job or of a run.
+type Row struct {
+	result.Row
+	// These are a run's. Input is an object of texts.
+	Input    jsontext.Value `json:"input"`
+	Attempts *int           `json:"attempts"`
+}
+
+func (r Row) ofRun() bool { return r.Attempts != nil }
 
 // Files opens result files, each as often as it is asked to.
 type Files []func() (io.ReadCloser, error)
@@ -31,9 +40,9 @@ func (files Files) read(do func(io.Reader) error) error {
 }
 
 // Each calls do for every row, in order.
-func (files Files) Each(do func(result.Row) error) error {
+func (files Files) Each(do func(Row) error) error {
 	return files.read(func(file io.Reader) error {
-		for row, err := range result.Rows(file) {
+		for row, err := range loose.Lines[Row](file) {
 			if err == nil {
 				err = do(row)
 			}
@@ -45,12 +54,34 @@ func (files Files) Each(do func(result.Row) error) error {
 	})
 }
 
+// Failed returns the files without their rows that succeeded.
+func (files Files) Failed() Files {
+	return Files{func() (io.ReadCloser, error) {
+		r, w := io.Pipe()
+		go func() {
+			w.CloseWithError(files.read(func(file io.Reader) error {
+				for line, err := range loose.Lines[jsontext.Value](file) {
+					fields, _ := loose.Parse(line)
+					if err == nil && !loose.TakeOrZero[bool](fields, "ok") {
+						_, err = w.Write(append(line, '\n'))
+					}
+					if err != nil {
+						return err
+					}
+				}
+				return nil
+			}))
+		}()
+		return r, nil
+	}}
+}
+
 // JSONLines copies the files, escaping the control characters that JSON leaves bare.
 func (files Files) JSONLines(w io.Writer) error {
 	return files.read(func(file io.Reader) error {
 		for lines := bufio.NewReader(file); ; {
 			line, err := lines.ReadString('\n')
-			if errors.Is(err, io.EOF) {
+			if errors.Is(err, io.EOF) && line == "" {
 				return nil
 			}
 			if err == nil {
@@ -61,42 +92,4 @@ func (files Files) JSONLines(w io.Writer) error {
 			}
 		}
 	})
-}
-
-// Markdown writes a file for each row that succeeded, and returns how many.
-func (files Files) Markdown(folder string) (written int, _ error) {
-	if err := os.MkdirAll(folder, 0o777); err != nil {
-		return 0, err
-	}
-	root, err := os.OpenRoot(folder) // follows no link out of it
-	if err != nil {
-		return 0, err
-	}
-	defer root.Close()
-	err = files.Each(func(row result.Row) error {
-		if !row.OK {
-			return nil
-		}
-		written++
-		url := loose.Value(row.URL)
-		name := fmt.Sprintf("%s-%03d-%s", safe.Name(row.JobID), row.Index, safe.Slug(url[strings.Index(url, "/")+1:]))
-		text := fmt.Sprintf("---\nurl: %q\njobId: %q\n---\n\n%s\n", url, row.JobID, strings.TrimRight(page(row), "\n"))
-		return root.WriteFile(strings.TrimSuffix(name, "-")+".md", []byte(safe.Text(text)), 0o666)
-	})
-	return written, err
-}
-
-// page returns a row as Markdown: its own, an article's text, or its data as a block of code.
-func page(row result.Row) string {
-	if row.Markdown != nil {
-		return *row.Markdown
-	}
-	var article struct {
-		Title   string `json:"title"`
-		Content string `json:"content"`
-	}
-	if loose.Unmarshal(row.Data, &article) == nil && article.Content != "" {
-		return "# " + article.Title + "\n\n" + article.Content
-	}
-	return "```json\n" + loose.Indent(row.Data) + "\n```"
 }

@@ -1,14 +1,18 @@
 package export_test
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/xuri/excelize/v2"
 
 	"github.com/scrapehook/scrapehook/internal/tool/export"
 )
@@ -21,15 +25,15 @@ func files(rows ...string) export.Files {
 
 func TestCSVFlattensRecordsAndHoldsNoFormula(t *testing.T) {
 	var out strings.Builder
-	err := files(
-		`{"jobId":"=1","index":0,"url":"u","ok":true,"data":[{"name":"=cmd()","price":{"amount":-19.90},"tags":["a"]},{"name":" @x;+y","price.amount":"-2","price":{"amount":null}}]}`,
+	_, err := files(
+		`{"jobId":"=1","index":0,"url":"u","ok":true,"data":[{"name":"=cmd()","price":{"amount":-19.90},"tags":["a"]},{"name":" @x;+y()","price.amount":"-2","price":{"amount":null}}]}`,
 		`{"jobId":"j","index":1,"url":null,"ok":false,"error":{"code":"-X","message":"\u001b[2J\tgone"}}`,
 		`{"jobId":"j","index":2,"url":"u","ok":true,"data":{"id":12345678901234567890}}`,
 		`{"jobId":"j","index":3,"url":"u","ok":true,"data":[],"markdown":"+ é\n- b"}`,
 	).CSV(&out)
 	want := `jobId,index,url,ok,error.code,error.message,markdown,data.name,data.price.amount,data.tags,data.price.amount#2,data.id
 '=1,0,u,true,,,,'=cmd(),-19.90,"[""a""]",,
-'=1,0,u,true,,,,' @x;'+y,'-2,,,
+'=1,0,u,true,,,,' @x;'+y(),-2,,,
 j,1,,false,'-X,\u001b[2J` + "\t" + `gone,,,,,,
 j,2,u,true,,,,,,,,12345678901234567890
 j,3,u,true,,,"'+ é
@@ -75,8 +79,9 @@ func TestMarkdownStaysInItsFolder(t *testing.T) {
 	if err := errors.Join(os.Remove(folder+"/j-001.md"), os.Symlink(parent+"/outside", folder+"/j-001.md")); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := files(`{"jobId":"j","index":1,"ok":true}`).Markdown(folder); err == nil {
-		t.Error("it followed a link out of the folder")
+	_, err = files(`{"jobId":"j","index":1,"ok":true}`).Markdown(folder)
+	if _, absent := os.Stat(parent + "/outside"); err != nil || absent == nil {
+		t.Errorf("it followed a link out of the folder: %v", err)
 	}
 }
 
@@ -86,5 +91,82 @@ func TestFlatteningStopsAtDepthAndAtALongName(t *testing.T) {
 	record := table.Flatten([]byte(`{"a":{"b":{"c":{"d":{"e":{"f":{"g":1}}}}}},"` + long + `":{"h":2}}`))[0]
 	if deep, named := record.Text("a.b.c.d.e.f"), record.Text(long); deep != `{"g":1}` || named != `{"h":2}` {
 		t.Errorf("the columns are %q", table.Columns)
+	}
+}
+
+var runRows = files(
+	`{"run":"n","index":0,"url":"https://a.example/1","input":{"SKU":"007","url":"x"},"ok":true,"jobId":"j","attempts":1,`+
+		`"data":[{"sizes":"S;M;-L","name":"\u202bשלום\u202c","price":19.90,"id":12345678901234567890,"sum":"=1+1","sold":false}]}`,
+	`{"run":"n","index":1,"url":"https://a.example/2","ok":false,"attempts":0,"error":{"code":"NOT_SUBMITTED","message":"m"}}`,
+)
+
+func TestARunAsCSV(t *testing.T) {
+	var all, failed strings.Builder
+	_, err := runRows.CSV(&all)
+	want := "SKU,input.url,jobId,index,url,ok,error.code,error.message,attempts,data.sizes,data.name,data.price,data.id,data.sum,data.sold\n" +
+		"007,x,j,0,https://a.example/1,true,,,1,S;M;-L,\u202bשלום\u202c,19.90,12345678901234567890,'=1+1,false\n" +
+		",,,1,https://a.example/2,false,NOT_SUBMITTED,m,0,,,,,,\n"
+	if diff := cmp.Diff(want, all.String()); err != nil || diff != "" {
+		t.Errorf("%v\n%s", err, diff)
+	}
+	if err := runRows.Failed().JSONLines(&failed); err != nil || !strings.HasPrefix(failed.String(), `{"run":"n","index":1,`) {
+		t.Errorf("the failed rows are %s, %v", &failed, err)
+	}
+}
+
+func TestInAWorkbookTextStaysTextAndNumbersStayExact(t *testing.T) {
+	var file bytes.Buffer
+	long, err := slices.Concat(runRows, files(`{"attempts":1,"markdown":"`+strings.Repeat("é", export.MaxCellLength+1)+`"}`)).Workbook(&file)
+	if err != nil || long != 1 {
+		t.Fatalf("%d long cells, %v", long, err)
+	}
+	book, err := excelize.OpenReader(&file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]string{"A2": "007 text", "M2": "19.9", "N2": "12345678901234567890 text", "O2": "=1+1 text", "P2": "FALSE"} {
+		got, _ := book.GetCellValue("Results", name)
+		if kind, _ := book.GetCellType("Results", name); kind == excelize.CellTypeInlineString {
+			got += " text"
+		}
+		if got != want {
+			t.Errorf("%s is %s, want %s", name, got, want)
+		}
+	}
+}
+
+func TestARunsMarkdownReplacesThatOfTheLast(t *testing.T) {
+	folder := t.TempDir()
+	for i, text := range []string{"today", "tomorrow"} {
+		row := `{"jobId":"` + text + `","index":%d,"url":"https://a.example/%s","ok":true,"attempts":1,"markdown":"` + text + `"}`
+		if n, err := files(fmt.Sprintf(row, i, "a"), fmt.Sprintf(row, i+1, "A"), fmt.Sprintf(row, i+2, "a")).Markdown(folder); err != nil || n != 2 {
+			t.Fatal(n, err)
+		}
+	}
+	paths, _ := filepath.Glob(folder + "/*")
+	if text, _ := os.ReadFile(paths[0]); len(paths) != 2 || !strings.HasSuffix(string(text), "tomorrow\n") {
+		t.Errorf("got %v, with %s", paths, text)
+	}
+}
+
+func TestAFailedWriteLeavesTheFileAsItWas(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "out")
+	for _, failure := range []error{nil, io.ErrUnexpectedEOF} {
+		err := export.WriteFile(path, true, func(w io.Writer) error {
+			fmt.Fprint(w, failure)
+			return failure
+		})
+		all, _ := os.ReadDir(filepath.Dir(path))
+		if text, _ := os.ReadFile(path); !errors.Is(err, failure) || string(text) != "<nil>" || len(all) != 1 {
+			t.Errorf("%v: it holds %q, beside %v", err, text, all)
+		}
+	}
+}
+
+func TestRepeatedKeysEachGetAColumn(t *testing.T) {
+	var table export.Table
+	table.Flatten([]byte(`{"a#3":0,` + strings.Repeat(`"a":1,`, 8000) + `"b":1}`))
+	if got := table.Columns; len(got) != 8002 || !slices.Equal(got[:4], []string{"a#3", "a", "a#2", "a#4"}) {
+		t.Errorf("%d columns, from %v", len(got), got[:4])
 	}
 }

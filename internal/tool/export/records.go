@@ -26,7 +26,8 @@ func (r Record) Text(column string) (text string) {
 // A Table gathers the columns of records, in the order that they first appear.
 type Table struct {
 	Columns []string
-	known   map[string]bool
+	places  map[string]int // in Columns
+	repeats map[string]int // of each name, in the record in hand
 }
 
 // Flatten returns the records in a row's data. A nested field is named as in price.amount.
@@ -37,6 +38,7 @@ func (t *Table) Flatten(data []byte) (records []Record) {
 	}
 	for _, value := range values {
 		record := Record{}
+		t.repeats = nil
 		t.add(record, "", value, 0)
 		records = append(records, record)
 	}
@@ -61,14 +63,18 @@ func (t *Table) add(record Record, path string, value jsontext.Value, depth int)
 		path = "value"
 	}
 	column := path
-	for n := 2; record[column] != nil; n++ { // "a.b" may be both a name and a path
-		column = fmt.Sprintf("%s#%d", path, n)
+	for record[column] != nil { // "a.b" may be both a name and a path
+		if t.repeats == nil {
+			t.repeats = map[string]int{}
+		}
+		t.repeats[path]++
+		column = fmt.Sprintf("%s#%d", path, t.repeats[path]+1)
 	}
 	record[column] = value
-	if t.known == nil {
-		t.known = map[string]bool{}
+	if t.places == nil {
+		t.places = map[string]int{}
 	}
-	if !t.known[column] {
-		t.known[column], t.Columns = true, append(t.Columns, column)
+	if _, known := t.places[column]; !known {
+		t.places[column], t.Columns = len(t.Columns), append(t.Columns, column)
 	}
 }

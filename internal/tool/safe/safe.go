@@ -10,17 +10,22 @@ import (
 )
 
 // Line spells out control characters, as \u001b.
-func Line(text string) string { return spellOut(text, "") }
+func Line(text string) string { return spellOut(text, "", true) }
 
 // Text is Line for text that keeps its tabs and line breaks. It leaves the value of JSON unchanged.
-func Text(text string) string { return spellOut(strings.ReplaceAll(text, "\r\n", "\n"), "\t\n") }
+func Text(text string) string { return spellOut(strings.ReplaceAll(text, "\r\n", "\n"), "\t\n", true) }
 
-func spellOut(text, kept string) string {
+// Content is Text for a file. It keeps the marks of direction, which are part of what a page says.
+func Content(text string) string {
+	return spellOut(strings.ReplaceAll(text, "\r\n", "\n"), "\t\n", false)
+}
+
+func spellOut(text, kept string, direction bool) string {
 	var out strings.Builder
 	out.Grow(len(text))
 	for _, r := range text {
 		reverses := r >= 0x202a && r <= 0x202e || r >= 0x2066 && r <= 0x2069 // the direction of what follows
-		if reverses || unicode.IsControl(r) && !strings.ContainsRune(kept, r) {
+		if reverses && direction || unicode.IsControl(r) && !strings.ContainsRune(kept, r) {
 			fmt.Fprintf(&out, `\u%04x`, r)
 		} else {
 			out.WriteRune(r)
@@ -29,11 +34,23 @@ func spellOut(text, kept string) string {
 	return out.String()
 }
 
-// A semicolon starts a new cell where that is the local separator.
-var formula = regexp.MustCompile(`^([\s\p{Zs}]*[=+\-@＝＋－＠]|\t)|(;)("?[=+\-@])`)
+var (
+	formula = regexp.MustCompile(`^([\s\p{Zs}]*[=+\-@＝＋－＠]|\t)`)
+	number  = regexp.MustCompile(`^[+-][0-9]+([.,][0-9]+)?$`)
+	// A semicolon starts a new cell where that is the local separator. What follows can act only as a call or a link.
+	laterFormula = regexp.MustCompile(`;("?(=|[+\-@][^;]*[(|!]))`)
+)
 
-// Cell puts an apostrophe before what a spreadsheet would take for a formula.
-func Cell(text string) string { return formula.ReplaceAllString(Text(text), "$2'$1$3") }
+// Cell puts an apostrophe before what a spreadsheet would run as a formula.
+func Cell(text string) string {
+	if text = Content(text); formula.MatchString(text) && !number.MatchString(text) {
+		text = "'" + text
+	}
+	if strings.Contains(text, ";") {
+		text = laterFormula.ReplaceAllString(text, ";'$1")
+	}
+	return text
+}
 
 var notInName = regexp.MustCompile(`[^a-z0-9_]+`)
 

@@ -1,30 +1,15 @@
 package stack
 
 import (
-	"fmt"
+	"context"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/internal/provider/providers"
 	"github.com/scrapehook/scrapehook/pkg/result"
 )
-
-// Outcome says in a few words how a record stands: its trouble, or its rows.
-func Outcome(s ledger.Summary) string {
-	var parts []string
-	if s.Error != nil {
-		parts = append(parts, ledger.Reason(*s.Error))
-	}
-	if s.Succeeded+s.Failed > 0 {
-		parts = append(parts, fmt.Sprintf("%d of %d ok", s.Succeeded, s.Succeeded+s.Failed))
-	}
-	if s.Recovered {
-		parts = append(parts, "no webhook")
-	}
-	return strings.Join(parts, ", ")
-}
 
 // Timeline returns what has happened to a record, in order.
 func Timeline(rec ledger.Record) (steps []ledger.Step) {
@@ -79,4 +64,28 @@ func DetailType(job ledger.Summary) string {
 		return ""
 	}
 	return p.DetailType(job.Status)
+}
+
+// Next says when an open record moves on, and what holds it back. It is "" for any other.
+func (s *Stack) Next(ctx context.Context, job ledger.Summary) (string, error) {
+	if !job.State.Open() {
+		return "", nil
+	}
+	hold, err := s.Ledger.Holds.Get(ctx, ledger.Hold{Provider: job.Provider})
+	return next(job, hold, s.Now()), err
+}
+
+func next(job ledger.Summary, hold ledger.Hold, now time.Time) string {
+	at := func(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+	switch {
+	case job.State == ledger.Working && job.DueAt.After(now):
+		return "a worker has it now"
+	case hold.Pause != nil:
+		return "once the provider answers again; all its jobs are paused by " + ledger.Reason(*hold.Pause)
+	case hold.Wait(now) > 0 && hold.NotBefore.After(job.DueAt):
+		return at(hold.NotBefore) + ", when the rate limit ends"
+	case job.DueAt.After(now):
+		return at(job.DueAt)
+	}
+	return "as soon as a worker is free"
 }

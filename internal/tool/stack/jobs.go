@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,32 @@ func (s *Stack) Job(ctx context.Context, id string) (all []ledger.Record, _ erro
 	return all, nil
 }
 
+// JobAndUnreadable is Job with the deliveries that were not understood and have the id in their body.
+func (s *Stack) JobAndUnreadable(ctx context.Context, id string) ([]ledger.Record, error) {
+	const mostSearched = 500 // of each state
+	records, missing := s.Job(ctx, id)
+	if missing != nil && !errors.Is(missing, ErrNoJob) {
+		return nil, missing
+	}
+	for _, state := range []ledger.State{ledger.Parked, ledger.Discarded} {
+		found, err := s.Ledger.List(ctx, ledger.Filter{Providers: providers.Names(), State: state}, mostSearched)
+		if err != nil {
+			return nil, err
+		}
+		unread, err := s.Records(ctx, slices.DeleteFunc(found, func(s ledger.Summary) bool { return s.Delivery != ledger.Unreadable || s.JobID == id }))
+		if err != nil {
+			return nil, err
+		}
+		for _, rec := range unread {
+			p, _ := providers.Named(rec.Provider)
+			if body, _ := s.Archive.Body(ctx, rec); id != "" && p.JobID(body) == id { // a body that cannot be read names no job
+				records, missing = append(records, rec), nil
+			}
+		}
+	}
+	return records, missing
+}
+
 // Retry gives a parked record a fresh start, and wakes a worker. With acceptPartial, it may be delivered with rows missing.
 func (s *Stack) Retry(ctx context.Context, rec ledger.Record, acceptPartial bool) error {
 	if err := s.leaveParked(ctx, rec, func(r *ledger.Record) bool { return r.Retry(acceptPartial, s.Now()) }); err != nil {
@@ -61,15 +88,27 @@ func (s *Stack) leaveParked(ctx context.Context, rec ledger.Record, change func(
 	return err
 }
 
-// Replay publishes a delivered record's event again.
+// Replay publishes a delivered record's event again, unless its file is gone or it has been replayed under that id.
 func (s *Stack) Replay(ctx context.Context, rec ledger.Record, replayID string) error {
 	if rec.State != ledger.Delivered {
 		return fmt.Errorf("%w: it is %s, not delivered", ErrWrongState, rec.State)
 	}
 	event := rec.Published()
+	if event.Results != nil {
+		if there, err := s.present(ctx, *event.Results); !there {
+			return cmp.Or(err, fmt.Errorf("%w: its file has passed its retention or been deleted, so the event would point at nothing", ErrWrongState))
+		}
+	}
+	if rec.ReplayedAs(replayID) {
+		return nil
+	}
 	event.ReplayID = replayID
-	_, err := s.Bus.Publish(ctx, rec.DetailType, event)
-	return err
+	if _, err := s.Bus.Publish(ctx, rec.DetailType, event); err != nil {
+		return err
+	}
+	// The event is out, so a caller who may not write loses only a line of the timeline.
+	_, _, _ = s.Ledger.Jobs.Update(ctx, rec, func(r *ledger.Record) bool { return r.NoteReplay(replayID, s.Now()) })
+	return nil
 }
 
 // Records reads in full the records that a list has found.

@@ -2,14 +2,19 @@ package stack
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"slices"
 
 	"github.com/scrapehook/scrapehook/internal/aws/archive"
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/provider/providers"
 	"github.com/scrapehook/scrapehook/internal/tool/export"
+	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
 // Find returns the records of the given jobs or, with none, of the filter, oldest first.
@@ -32,8 +37,9 @@ func (s *Stack) Find(ctx context.Context, ids []string, filter ledger.Filter) (r
 	return records, nil
 }
 
-// Results chooses a record for each job, and explains each job that has no result.
-func Results(records []ledger.Record) (jobs []ledger.Record, missing []error) {
+// Results returns the result files of some records' jobs, and explains each job that has none.
+func (s *Stack) Results(ctx context.Context, records []ledger.Record) (files []result.File, missing []error, _ error) {
+	var jobs []ledger.Record
 	// A job counts once: with its file if it has one, and otherwise with its last delivery.
 	place := map[string]int{}
 	for _, rec := range records {
@@ -46,21 +52,24 @@ func Results(records []ledger.Record) (jobs []ledger.Record, missing []error) {
 	for _, job := range jobs {
 		switch event := job.Published(); {
 		case event.Results != nil:
+			if there, err := s.present(ctx, *event.Results); err != nil {
+				return nil, nil, err
+			} else if there {
+				files = append(files, *event.Results)
+			} else {
+				missing = append(missing, fmt.Errorf("job %q has no result: its file has passed its retention, or been deleted", job.JobID))
+			}
 		case event.Error != nil:
 			missing = append(missing, fmt.Errorf("job %q has no result: its status is %s, with %q", job.JobID, job.Status, event.Error.Code))
 		default:
 			missing = append(missing, fmt.Errorf("job %q has no result: it is %s, and scrapehook show says more", job.JobID, job.State))
 		}
 	}
-	return jobs, missing
+	return files, missing, nil
 }
 
-// OpenResult streams a record's result file from a byte offset on.
-func (s *Stack) OpenResult(ctx context.Context, rec ledger.Record, offset int64) (io.ReadCloser, error) {
-	file := rec.Published().Results
-	if file == nil {
-		return nil, fmt.Errorf("%w: job %s has no result file", ErrWrongState, rec.JobID)
-	}
+// Open streams a result file from a byte offset on.
+func (s *Stack) Open(ctx context.Context, file result.File, offset int64) (io.ReadCloser, error) {
 	object, err := s.Archive.Open(ctx, file.Key, offset)
 	if errors.Is(err, archive.ErrNotFound) {
 		err = fmt.Errorf("%w: it has passed its retention, or been deleted", err)
@@ -68,14 +77,81 @@ func (s *Stack) OpenResult(ctx context.Context, rec ledger.Record, offset int64)
 	return object, err
 }
 
-// Files returns the result files of those records that have one.
-func (s *Stack) Files(ctx context.Context, records []ledger.Record) (files export.Files) {
+// Export opens result files for an export, which fails if one is not what its event or manifest says.
+func (s *Stack) Export(ctx context.Context, files []result.File) (opened export.Files) {
+	for _, file := range files {
+		opened = append(opened, func() (io.ReadCloser, error) {
+			object, err := s.Open(ctx, file, 0)
+			return &verified{object, sha256.New(), file}, err
+		})
+	}
+	return opened
+}
+
+type verified struct {
+	io.ReadCloser
+	hash hash.Hash
+	file result.File
+}
+
+func (v *verified) Read(p []byte) (int, error) {
+	n, err := v.ReadCloser.Read(p)
+	v.hash.Write(p[:n])
+	if errors.Is(err, io.EOF) && hex.EncodeToString(v.hash.Sum(nil)) != v.file.SHA256 {
+		err = fmt.Errorf("%s does not have the hash that it was published with", v.file.Key)
+	}
+	return n, err
+}
+
+// present reports whether a result file is still there.
+func (s *Stack) present(ctx context.Context, file result.File) (bool, error) {
+	_, err := s.Archive.Describe(ctx, file.Key)
+	if errors.Is(err, archive.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// StillFailed returns a row for each URL that failed in some jobs' files, and has
+// succeeded neither there nor in another job with one of their labels.
+func (s *Stack) StillFailed(ctx context.Context, records []ledger.Record, files []result.File) (failed []export.Row, _ error) {
+	var labels []string
 	for _, rec := range records {
-		if rec.Published().Results != nil {
-			files = append(files, func() (io.ReadCloser, error) { return s.OpenResult(ctx, rec, 0) })
+		labels = append(labels, rec.Run)
+	}
+	var others []result.File
+	for _, label := range slices.DeleteFunc(Unique(labels), func(label string) bool { return label == "" }) {
+		labelled, err := s.Find(ctx, nil, ledger.Filter{Providers: providers.Names(), Run: label})
+		if err != nil {
+			return nil, err
+		}
+		found, _, err := s.Results(ctx, labelled)
+		if others = append(others, found...); err != nil {
+			return nil, err
 		}
 	}
-	return files
+	asked, settled := map[result.File]bool{}, map[string]bool{}
+	for _, file := range files {
+		asked[file] = true
+	}
+	for _, file := range slices.Concat(files, slices.DeleteFunc(others, func(f result.File) bool { return asked[f] })) {
+		if err := s.Export(ctx, []result.File{file}).Each(func(row export.Row) error {
+			if row.OK && row.URL != nil {
+				settled[*row.URL] = true
+			} else if !row.OK && asked[file] {
+				failed = append(failed, row)
+			}
+			return nil
+		}); err != nil {
+			return nil, err
+		}
+	}
+	return slices.DeleteFunc(failed, func(row export.Row) (listed bool) {
+		if row.URL != nil {
+			listed, settled[*row.URL] = settled[*row.URL], true
+		}
+		return listed
+	}), nil
 }
 
 // Unique drops repeats, and keeps the order.
@@ -94,8 +170,6 @@ func (s *Stack) CheckReadable(ctx context.Context) error {
 	if _, err := s.Ledger.Get(ctx, ledger.Key{Provider: "none", JobID: "none", Delivery: "none"}); err != nil {
 		return err
 	}
-	if _, err := s.Archive.Describe(ctx, "results/none"); !errors.Is(err, archive.ErrNotFound) {
-		return err
-	}
-	return nil
+	_, err := s.present(ctx, result.File{Key: "results/none"})
+	return err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/aws/queue"
+	"github.com/scrapehook/scrapehook/internal/local/devstack"
 	"github.com/scrapehook/scrapehook/internal/provider"
 	tb "github.com/scrapehook/scrapehook/internal/provider/thunderbit"
 	"github.com/scrapehook/scrapehook/pkg/result"
@@ -73,4 +74,13 @@ func (s *Stack) Cancel(ctx context.Context, id string) error {
 		}
 	}
 	return fmt.Errorf("cancel %s: %w", id, err)
+}
+
+// Webhook returns what to give Thunderbit for a job with a label. It is empty for a stack that Thunderbit cannot reach.
+func (s *Stack) Webhook(ctx context.Context, run string) (thunderbit.Webhook, error) {
+	if s.Outputs[devstack.PollOnlyOutput] != "" {
+		return thunderbit.Webhook{}, nil
+	}
+	secret, err := s.Secret(ctx, tb.Provider.SigningSecret.Name)
+	return thunderbit.Webhook{URL: s.Routes[tb.Provider.Name].URL + "?run=" + run, Secret: secret}, err
 }

@@ -1,31 +1,40 @@
 package urllist
 
 import (
-	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/scrapehook/scrapehook/internal/weburl"
 )
 
-// none is the separator of a plain list. Read has refused NUL, but csv will not take that.
-const none = '\x1f'
+const (
+	// none is the separator of a plain list. Read has refused NUL, but csv will not take that.
+	none = '\x1f'
+	// exact stands for the separator of a file whose cells are beyond doubt.
+	exact = 0
+)
 
 var (
 	urlHeading = regexp.MustCompile(`(?i)^(urls?|links?|uri|href|address|website|web ?page)$`)
 	// addressLike keeps a mistyped first URL from passing for a title.
-	addressLike = regexp.MustCompile(`^[^\s/]*:/|^https?\S*\.|^[\w.-]+\.[A-Za-z]{2,}([/?:]|$)`)
+	addressLike = regexp.MustCompile(`^[^\s/]*:/|^https?\S*\.`)
 )
+
+func looksLikeAddress(cell string) bool { return addressLike.MatchString(cell) || weburl.IsBare(cell) }
 
 type row struct {
 	line  int
-	cells []string
+	cells []string // without the space and invisible marks around them
+	texts []string // as they are
 }
+
+func (r row) text(i int) string { return row{cells: r.texts}.cell(i) }
 
 func (r row) cell(i int) string {
 	if i < len(r.cells) {
@@ -50,6 +59,7 @@ type table struct {
 	header    []string
 	named     bool // a heading says which column holds the URLs
 	rows      []row
+	notes     []string
 }
 
 // readTable chooses the separator.
@@ -99,11 +109,18 @@ func (t table) evidence(plain table) (score int) {
 // valid counts the rows that have a usable URL.
 func (t table) valid() (n int) {
 	for _, r := range t.rows {
-		if slices.ContainsFunc(r.cells, func(cell string) bool { return Check(cell) == nil }) {
+		if slices.ContainsFunc(r.cells, usable) {
 			n++
 		}
 	}
 	return n
+}
+
+// usable counts a bare domain, so that a list of those is refused for that and no other cause. It
+// does not count a URL with a space, which more often means that the separator is another.
+func usable(cell string) bool {
+	_, err := weburl.Encode(cell, true)
+	return err == nil && !strings.Contains(cell, " ")
 }
 
 func newReader(text string, separator rune) *csv.Reader {
@@ -116,22 +133,33 @@ func split(text string, separator rune, column string) table {
 	t, reader := table{separator: separator}, newReader(text, separator)
 	reader.LazyQuotes = true
 	for cells, err := reader.Read(); err == nil; cells, err = reader.Read() {
-		for i, cell := range cells {
-			cells[i] = strings.TrimFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
-		}
 		line, _ := reader.FieldPos(0)
-		comment := len(cells) == 1 && (strings.HasPrefix(cells[0], "#") || strings.HasPrefix(cells[0], "```"))
-		if strings.Trim(strings.Join(cells, ""), ",;\t \"") != "" && !comment {
-			t.rows = append(t.rows, row{line, cells})
-		}
+		t.add(line, cells)
 	}
+	return t.withHeader(column)
+}
 
+// add appends a row, unless it is empty or a comment.
+func (t *table) add(line int, texts []string) {
+	cells := make([]string, len(texts))
+	for i, text := range texts {
+		cells[i] = strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
+		texts[i] = strings.TrimSpace(text)
+	}
+	comment := len(cells) == 1 && (strings.HasPrefix(cells[0], "#") || strings.HasPrefix(cells[0], "```"))
+	if strings.Trim(strings.Join(cells, ""), ",;\t \"") != "" && !comment {
+		t.rows = append(t.rows, row{line, cells, texts})
+	}
+}
+
+// withHeader sets the title and the header apart from the rows.
+func (t table) withHeader(column string) table {
 	// The header is the row that names the column or, failing that, the last one before any address.
-	first := slices.IndexFunc(t.rows, func(r row) bool { return slices.ContainsFunc(r.cells, addressLike.MatchString) })
+	first := slices.IndexFunc(t.rows, func(r row) bool { return slices.ContainsFunc(r.cells, looksLikeAddress) })
 	header := slices.IndexFunc(t.rows, func(r row) bool { return len(headed(r.cells, column)) > 0 })
 	if t.named = header >= 0; t.named {
 		at := headed(t.rows[header].cells, column)[0]
-		t.named = !slices.ContainsFunc(t.rows[:header], func(r row) bool { return addressLike.MatchString(r.cell(at)) })
+		t.named = !slices.ContainsFunc(t.rows[:header], func(r row) bool { return looksLikeAddress(r.cell(at)) })
 	}
 	switch {
 	case t.named:
@@ -143,51 +171,4 @@ func split(text string, separator rune, column string) table {
 	}
 	t.title, t.header, t.rows = t.rows[:header], t.rows[header].cells, t.rows[header+1:]
 	return t
-}
-
-// headed returns the columns with the given heading or, for "", with one that means URL.
-func headed(header []string, name string) (columns []int) {
-	if _, err := strconv.Atoi(name); err == nil {
-		name = ""
-	}
-	for i, heading := range header {
-		if name == "" && urlHeading.MatchString(heading) || name != "" && strings.EqualFold(heading, strings.TrimSpace(name)) {
-			columns = append(columns, i)
-		}
-	}
-	return columns
-}
-
-// urlColumn returns the index of the column that was asked for, or of the one that holds URLs.
-func (t table) urlColumn(choice string) (int, error) {
-	width := len(t.header)
-	var withURLs []int
-	for _, r := range t.rows {
-		width = max(width, len(r.cells))
-		for i, cell := range r.cells {
-			if isURL(cell) && !slices.Contains(withURLs, i) {
-				withURLs = append(withURLs, i)
-			}
-		}
-	}
-	named := headed(t.header, choice)
-	if n, err := strconv.Atoi(choice); err == nil && n >= 1 && n <= width {
-		return n - 1, nil
-	} else if choice != "" && (err == nil || len(named) != 1) {
-		return 0, fmt.Errorf("--column %q is not one column of the %d here, whose headings are %.40q", choice, width, t.header)
-	}
-
-	switch holding := slices.DeleteFunc(slices.Clone(named), func(i int) bool { return !slices.Contains(withURLs, i) }); {
-	case choice != "":
-		return named[0], nil
-	case len(holding) == 1:
-		return holding[0], nil
-	case len(withURLs) <= 1:
-		return slices.Concat(withURLs, named, []int{0})[0], nil
-	}
-	var names []string
-	for _, i := range slices.Sorted(slices.Values(withURLs)) {
-		names = append(names, cmp.Or(row{cells: t.header}.cell(i), strconv.Itoa(i+1)))
-	}
-	return 0, fmt.Errorf("the columns %.40q all hold URLs: choose one with --column", names)
 }

@@ -1,10 +1,14 @@
 package urllist_test
 
 import (
+	"archive/zip"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/xuri/excelize/v2"
 
 	"github.com/scrapehook/scrapehook/internal/tool/urllist"
 )
@@ -42,36 +46,41 @@ func TestTheSameURLsHoweverTheyAreSaved(t *testing.T) {
 		"a column by number":     {"$A,1\n\"$B\",2\n$C,3", "1"},
 	} {
 		list, err := urllist.Read(expand.Replace(file.text), urllist.Options{Column: file.column})
-		if err != nil || list.Bad != nil || !slices.Equal(list.URLs, []string{a, b, c}) {
-			t.Errorf("%s: %q, %v", name, list, err)
+		if err != nil || bad(list) != nil || !slices.Equal(good(list), []string{a, b, c}) {
+			t.Errorf("%s: %v, %v", name, list, err)
 		}
 	}
 }
 
 func TestTroubleIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"example.com/page\n$A":            `line 1: "example.com/page" does not start with http`,
-		"htps://a.example\n$A":            "line 1",
-		"$A\n\nftp://a.example":           "line 3",
-		"$A\nhttps://a.example/a b":       "holds a space",
-		"$A\nhttps://a.example/\x1b[2J":   "control character",
-		"$A\nhttps:///path":               "no valid host",
-		"$A\nhttps://a.example/caf\xe9":   "not UTF-8",
-		"$A\n$A,$C":                       "two URLs",
-		"$A,1\n$C,2":                      "--plain",
-		"url,name\n$B,Map":                "3 cells under 2 headings",
-		"url,name\n$A,\"Open\n$C,Next":    "line 2: a quote is not closed",
-		"shop,blog\n$A,$C":                `["shop" "blog"] all hold URLs`,
-		"name,url\nA,a.example":           `line 2: "a.example" does not start`,
-		"name,url\nA,$A\n$C,":             "line 3",
-		"PK\x03\x04\x14\x00":              "workbook",
-		"h\x00t\x00t\x00p\x00":            "UTF-16",
-		"just words\nand more":            "line 1",
-		"$A\n$C\nlink\nhttps://d.example": `line 3: "link"`,
+		"example.com/page\n$A":              `line 1: "example.com/page" does not start with http`,
+		"htps://a.example\n$A":              "line 1",
+		"$A\n\nftp://a.example":             "line 3",
+		"$A\nhttps://a.example/a - my note": "a remark",
+		"$A\nhttps://a.example/\x1b[2J":     "control character",
+		"$A\nhttps:///path":                 "no valid host",
+		"$A\nhttps://a.example/caf\xe9":     "not UTF-8",
+		"$A\n$A,$C":                         "two URLs",
+		"$A,1\n$C,2":                        "--plain",
+		"url,name\n$B,Map":                  "3 cells under 2 headings",
+		"url,name\n$A,\"Open\n$C,Next":      "line 2: a quote is not closed",
+		"shop,blog\n$A,$C":                  `["shop" "blog"] all hold URLs`,
+		"name,url\nA,a.example":             `line 2: "a.example" does not start`,
+		"name,url\nA,$A\n$C,":               "line 3",
+		"PK\x03\x04\x14\x00":                "no .xlsx workbook",
+		"1,alpha.example\n2,beta.example":   `line 1: "alpha.example" does not start with http:// or https://, and seems to be a bare domain: pass --add-https`,
+		"https://a.example/gui\u200bde":     "U+200B",
+		"<sitemapindex><sitemap><loc>$A</loc></sitemap></sitemapindex>": "sitemap index",
+		"<urlset><url><loc>$A</loc></url>":                              "no whole sitemap",
+		"<!doctype html><html>":                                         "no sitemap",
+		"h\x00t\x00t\x00p\x00":                                          "UTF-16",
+		"just words\nand more":                                          "line 1",
+		"$A\n$C\nlink\nhttps://d.example":                               `line 3: "link"`,
 	} {
 		list, err := urllist.Read(expand.Replace(text), urllist.Options{})
-		if got := fmt.Sprint(list.Bad, err); !strings.Contains(got, want) {
-			t.Errorf("%q: got %q and %s, want %q", text, list.URLs, got, want)
+		if got := fmt.Sprint(bad(list), err); !strings.Contains(got, want) {
+			t.Errorf("%q: got %q and %s, want %q", text, good(list), got, want)
 		}
 	}
 	if _, err := urllist.Read("name,url\nA,"+a, urllist.Options{Column: "link"}); err == nil {
@@ -80,15 +89,104 @@ func TestTroubleIsNamed(t *testing.T) {
 }
 
 func TestAHeaderAloneIsAnEmptyList(t *testing.T) {
-	if list, err := urllist.Read("name,url,price\n", urllist.Options{}); err != nil || len(list.URLs)+len(list.Bad) > 0 {
-		t.Errorf("%q, %v", list, err)
+	if list, err := urllist.Read("name,url,price\n", urllist.Options{}); err != nil || len(good(list))+len(bad(list)) > 0 {
+		t.Errorf("%v, %v", list, err)
 	}
 }
 
 func TestFormatIsReadBack(t *testing.T) {
 	for _, urls := range [][]string{{a, b, c}, {b}, {b, b + "4"}, {a + "x,"}, {a + "w_1,https://d.example"}} {
-		if list, err := urllist.Read(urllist.Format(urls), urllist.Options{}); err != nil || !slices.Equal(list.URLs, urls) {
-			t.Errorf("%q came back as %q, %v", urls, list, err)
+		if list, err := urllist.Read(urllist.Format(urls), urllist.Options{}); err != nil || !slices.Equal(good(list), urls) {
+			t.Errorf("%q came back as %v, %v", urls, list, err)
 		}
+	}
+}
+
+func good(list urllist.List) (urls []string) {
+	for _, row := range list.Rows {
+		if row.Problem == nil {
+			urls = append(urls, row.URL)
+		}
+	}
+	return urls
+}
+
+func bad(list urllist.List) (complaints []string) {
+	for _, row := range list.Rows {
+		if row.Problem != nil {
+			complaints = append(complaints, row.Complaint())
+		}
+	}
+	return complaints
+}
+
+// summary shows what would be sent, with the kept columns, or the error.
+func summary(text string, o urllist.Options) string {
+	list, err := urllist.Read(text, o)
+	if err != nil {
+		return err.Error()
+	}
+	var rows []string
+	for _, row := range list.Rows {
+		rows = append(rows, row.Sent+string(row.Input()))
+	}
+	return strings.Join(append(rows, bad(list)...), " ")
+}
+
+func TestTheListsThatPeopleHave(t *testing.T) {
+	type options = urllist.Options
+	for _, c := range []struct {
+		text string
+		options
+		want string
+	}{
+		{"alpha.example\nbücher.example/x", options{AddHTTPS: true}, "https://alpha.example https://xn--bcher-kva.example/x"},
+		{"1,alpha.example\n2,beta.example", options{AddHTTPS: true, Keep: []string{"1"}}, `https://alpha.example{"1":"1"} https://beta.example{"1":"2"}`},
+		{"Top pages,Clicks\nhttps://s.example/50%-off,3\nhttps://s.example/t?c=Exact Match,1", options{}, "https://s.example/50%25-off https://s.example/t?c=Exact%20Match"},
+		{`<?xml version="1.0" encoding="ISO-8859-1"?><urlset xmlns:i="i"><url><loc>` + "\n https://s.example/\xe9?x=1&amp;y=2\n" + `</loc><i:image><i:loc>https://i.example</i:loc></i:image></url></urlset>`,
+			options{}, "https://s.example/%C3%A9?x=1&y=2"},
+		{"SKU;url;Name\n007;https://s.example;\"A; \"\"b\"\"\"", options{Keep: []string{"name", "sku"}}, `https://s.example{"Name":"A; \"b\"","SKU":"007"}`},
+		{"SKU,url,,Note,\n007,https://s.example,x,,", options{KeepAll: true}, `https://s.example{"SKU":"007","3":"x","Note":""}`},
+		{"SKU,url\n1,https://s.example", options{Keep: []string{"EAN"}}, `--keep "EAN" is not one column of the 2 here, whose headings are ["SKU" "url"]`},
+		{"a,a,url\n1,2,https://s.example", options{KeepAll: true}, `two kept columns have the heading "a": rename one, or choose with --keep`},
+		{"a,url\nCaf\xe9,https://s.example", options{KeepAll: true}, "line 2: a kept column is not UTF-8: save the file as CSV UTF-8"},
+	} {
+		if got := summary(c.text, c.options); got != c.want {
+			t.Errorf("%q:\n got %s\nwant %s", c.text, got, c.want)
+		}
+	}
+}
+
+func TestAWorkbookIsReadLikeACSV(t *testing.T) {
+	book := excelize.NewFile()
+	zeros, styleErr := book.NewStyle(&excelize.Style{CustomNumFmt: new("00000")})
+	_, sheetErr := book.NewSheet("Other")
+	err := errors.Join(styleErr, sheetErr, book.SetCellValue("Sheet1", "B1", "April"),
+		book.SetSheetRow("Sheet1", "B3", &[]any{"SKU", "EAN", "URL"}), book.SetSheetRow("Sheet1", "B4", &[]any{"007", 4006381333931, a}),
+		book.SetSheetRow("Sheet1", "B6", &[]any{42, "", b}), book.SetCellStyle("Sheet1", "B6", "B6", zeros), book.SetCellValue("Other", "A1", a))
+	var file strings.Builder
+	if err := errors.Join(err, book.Write(&file)); err != nil {
+		t.Fatal(err)
+	}
+	for sheet, want := range map[string]string{
+		"":      a + `{"SKU":"007","EAN":"4006381333931"} ` + b + `{"SKU":"00042","EAN":""}`,
+		"other": a,
+		"none":  `--sheet "none" is not one of ["Sheet1" "Other"]`,
+	} {
+		if got := summary(file.String(), urllist.Options{Sheet: sheet, KeepAll: true}); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestAWorkbookThatUnpacksTooFarIsRefused(t *testing.T) {
+	var file strings.Builder
+	archive := zip.NewWriter(&file)
+	_, err := archive.CreateRaw(&zip.FileHeader{Name: "xl/worksheets/sheet1.xml", UncompressedSize64: 1 << 30})
+	if err := errors.Join(err, archive.Close()); err != nil {
+		t.Fatal(err)
+	}
+	if got := summary(file.String(), urllist.Options{}); !strings.Contains(got, "unzip size exceeds") {
+		t.Errorf("got %s", got)
 	}
 }

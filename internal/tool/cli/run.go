@@ -1,0 +1,176 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/service/run"
+	"github.com/scrapehook/scrapehook/internal/tool/stack"
+)
+
+func (a *app) run() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Have the stack take a list to one table and one event",
+		Long:  "A run goes on in the stack, whatever becomes of this machine. Its name starts it once, and no URL is paid for twice.",
+		Example: `  scrapehook run start prices-0426 extract products.xlsx --keep SKU --schema price.json --out prices.xlsx --stack scrapehook
+  scrapehook run show prices-0426 --stack scrapehook`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(a.runStart(), a.runList(), a.runShow(), a.runWait(), a.runResults(), a.runCancel(), a.runRetry())
+	return cmd
+}
+
+// onRun completes a command whose one argument is a run's name.
+func (a *app) onRun(cmd *cobra.Command, open func(context.Context) (*stack.Stack, error), do func(context.Context, *stack.Stack, string) error) *cobra.Command {
+	cmd.Args = takes(1, 1)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := run.CheckName(args[0]); err != nil {
+			return err
+		}
+		s, err := open(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return do(cmd.Context(), s, args[0])
+	}
+	return cmd
+}
+
+func (a *app) runList() *cobra.Command {
+	var limit int
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List runs, newest first",
+		Example: "  scrapehook run list --stack scrapehook",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if limit < 0 || a.json && !cmd.Flags().Changed("limit") {
+				limit = 0 // a script would not see that the list was cut
+			}
+			s, err := a.open(cmd.Context())
+			if err != nil {
+				return err
+			}
+			runs, err := s.Runs(cmd.Context(), limit)
+			if err != nil {
+				return err
+			}
+			if len(runs) == 0 {
+				a.say("No runs.")
+			} else if len(runs) == limit {
+				defer a.say("These are the newest %d. For all, pass --limit 0.", limit)
+			}
+			t := a.table("STARTED", "RUN", "STATE", "ROWS", "OK", "FAILED", "CREDITS", "WAITS FOR")
+			for _, r := range runs {
+				t.add(r, stamp(r.StartedAt), r.Run, r.Standing(), r.Total, r.Succeeded, r.Failed, r.CreditsUsed, cmp.Or(r.Waiting(a.Now()), "-"))
+			}
+			return t.flush()
+		},
+	}
+	cmd.Flags().IntVar(&limit, "limit", 50, "how many at most; 0, the default with --json, is all")
+	return cmd
+}
+
+func (a *app) runShow() *cobra.Command {
+	return a.onRun(&cobra.Command{
+		Use:     "show NAME",
+		Short:   "Show a run's state, rows, failures and credits",
+		Example: "  scrapehook run show prices-0426 --stack scrapehook",
+	}, a.open, func(ctx context.Context, s *stack.Stack, name string) error {
+		status, err := s.Run(ctx, name)
+		if err != nil {
+			return err
+		}
+		return a.printRun(status)
+	})
+}
+
+func (a *app) printRun(r run.Status) error {
+	t := a.table()
+	if a.json {
+		t.add(r)
+		return t.flush()
+	}
+	t.field("Run", fmt.Sprintf("%s (%s)", r.Run, r.JobType))
+	t.field("Retry of", r.RetryOf)
+	t.field("State", r.Standing())
+	t.field("Rows", rowCounts(r))
+	heading := "Failures"
+	for _, code := range r.Codes() {
+		t.field(heading, fmt.Sprint(r.Failures[code], " ", code))
+		heading = ""
+	}
+	credits := fmt.Sprint(r.CreditsUsed)
+	if r.MaxCredits != nil {
+		credits += fmt.Sprint(" of at most ", *r.MaxCredits)
+	}
+	t.field("Credits", credits)
+	t.field("Waits for", r.Waiting(a.Now()))
+	if r.Error != nil {
+		t.field("Error", ledger.Reason(*r.Error))
+	}
+	t.field("Started", stamp(r.StartedAt))
+	if r.Results != nil {
+		t.field("Finished", stamp(r.FinishedAt))
+		t.field("Result", "s3://"+r.Results.Bucket+"/"+r.Results.Prefix)
+	}
+	return t.flush()
+}
+
+func rowCounts(r run.Status) string {
+	return fmt.Sprintf("%d of %d done: %d ok, %d failed", r.Done(), r.Total, r.Succeeded, r.Failed)
+}
+
+func (a *app) runResults() *cobra.Command {
+	var out output
+	var failed bool
+	cmd := a.onRun(&cobra.Command{
+		Use:   "results NAME",
+		Short: "Write a finished run's table",
+		Example: `  scrapehook run results prices-0426 --out prices.xlsx --stack scrapehook
+  scrapehook run results prices-0426 --failed --format table --stack scrapehook`,
+		PreRunE: func(*cobra.Command, []string) error { return out.check() },
+	}, a.open, func(ctx context.Context, s *stack.Stack, name string) error {
+		return a.writeRun(ctx, s, name, out, failed)
+	})
+	out.addTo(cmd)
+	cmd.Flags().BoolVar(&failed, "failed", false, "only the rows that failed")
+	return cmd
+}
+
+func (a *app) writeRun(ctx context.Context, s *stack.Stack, name string, out output, failed bool) error {
+	parts, err := s.RunParts(ctx, name)
+	if err != nil {
+		return err
+	}
+	files := s.Export(ctx, parts)
+	if failed {
+		files = files.Failed()
+	}
+	return a.export(files, out)
+}
+
+func (a *app) runCancel() *cobra.Command {
+	return a.onRun(&cobra.Command{
+		Use:     "cancel NAME",
+		Short:   "Send no more, stop the running jobs, and keep the rows that there are",
+		Example: "  scrapehook run cancel prices-0426 --stack scrapehook",
+	}, a.openToChange, func(ctx context.Context, s *stack.Stack, name string) error {
+		status, err := s.CancelRun(ctx, name)
+		switch {
+		case err != nil:
+			return err
+		case status.Cancelling:
+			a.say("Cancelling. For the rows that it has, run: %s", s.Command("run", "wait", name))
+		default:
+			a.say("Run %s has nothing left to cancel.", name)
+		}
+		return a.printRun(status)
+	})
+}

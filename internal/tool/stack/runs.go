@@ -1,0 +1,135 @@
+package stack
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/loose"
+	"github.com/scrapehook/scrapehook/internal/service/run"
+	"github.com/scrapehook/scrapehook/pkg/result"
+)
+
+const runFunction = "RunFunctionArn"
+
+// Ask sends a request to the run function.
+func (s *Stack) Ask(ctx context.Context, request run.Request) (status run.Status, _ error) {
+	reply, err := s.Invoke(ctx, runFunction, request)
+	if err == nil {
+		err = loose.Unmarshal(reply, &status)
+	}
+	return status, err
+}
+
+// StartRun starts or joins a run. A long list goes through the bucket.
+func (s *Stack) StartRun(ctx context.Context, start run.Start) (run.Status, error) {
+	const maxInlineBytes = 1 << 20
+	if _, err := s.Output(runFunction); err != nil {
+		return run.Status{}, err
+	}
+	var list bytes.Buffer
+	lines := loose.NewEncoder(&list)
+	for _, row := range start.Rows {
+		if err := loose.WriteLine(lines, row); err != nil {
+			return run.Status{}, fmt.Errorf("encode row: %w", err)
+		}
+	}
+	if list.Len() > maxInlineBytes {
+		start.Rows, start.RowsKey = nil, "inputs/tool/"+rand.Text()+".jsonl"
+		if err := s.Archive.Put(ctx, start.RowsKey, bytes.NewReader(list.Bytes())); err != nil {
+			return run.Status{}, err
+		}
+	}
+	return s.Ask(ctx, run.Request{Start: &start})
+}
+
+// Run returns how a run stands.
+func (s *Stack) Run(ctx context.Context, name string) (run.Status, error) {
+	r, err := run.Get(ctx, s.Ledger, name)
+	return run.Describe(r, s.Archive.Bucket()), err
+}
+
+// Runs returns up to limit runs, newest first.
+func (s *Stack) Runs(ctx context.Context, limit int) (all []run.Status, _ error) {
+	runs, err := s.Ledger.ListRuns(ctx, limit)
+	for _, r := range runs {
+		all = append(all, run.Describe(r, s.Archive.Bucket()))
+	}
+	return all, err
+}
+
+// CancelRun asks for a run's end. Like RetryRun it looks first, since a request that fails sets off an alarm.
+func (s *Stack) CancelRun(ctx context.Context, name string) (run.Status, error) {
+	if status, err := s.Run(ctx, name); err != nil || status.State != ledger.RunRunning {
+		return status, err
+	}
+	return s.Ask(ctx, run.Request{Cancel: &run.Named{Name: name}})
+}
+
+// RetryRun starts or joins a run that pays only for what a finished one lacks.
+func (s *Stack) RetryRun(ctx context.Context, retry run.Retry) (run.Status, error) {
+	status, err := s.finishedRun(ctx, retry.Name)
+	if err := cmp.Or(run.CheckName(retry.As), err); err != nil {
+		return status, err
+	}
+	return s.Ask(ctx, run.Request{Retry: &retry})
+}
+
+// ReplayRun publishes the event of a finished run again.
+func (s *Stack) ReplayRun(ctx context.Context, name, replayID string) error {
+	if _, err := s.RunParts(ctx, name); err != nil {
+		return err
+	}
+	r, err := run.Get(ctx, s.Ledger, name)
+	if err != nil {
+		return err
+	}
+	detailType, event := run.Event(r, s.Archive.Bucket())
+	event.ReplayID = replayID
+	return s.Bus.PublishRun(ctx, detailType, event)
+}
+
+func (s *Stack) finishedRun(ctx context.Context, name string) (run.Status, error) {
+	status, err := s.Run(ctx, name)
+	if err == nil && status.State == ledger.RunRunning {
+		err = fmt.Errorf("%w: run %s has not finished, with %d of %d rows done: see %s", ErrWrongState, name, status.Done(), status.Total, s.Command("run", "wait", name))
+	}
+	return status, err
+}
+
+// RunParts returns the parts of a run's result, unless it is unfinished or has expired.
+func (s *Stack) RunParts(ctx context.Context, name string) ([]result.File, error) {
+	if _, err := s.finishedRun(ctx, name); err != nil {
+		return nil, err
+	}
+	manifest, err := run.ReadManifest(ctx, s.Archive, name)
+	if err != nil {
+		return nil, err
+	}
+	// The first part is the oldest, so it is the first to expire.
+	there, err := s.present(ctx, manifest.Parts[0])
+	if err == nil && !there {
+		err = fmt.Errorf("run %s: %w", name, run.ErrExpired)
+	}
+	return manifest.Parts, err
+}
+
+// UnfinishedRun returns the name of a run that is still adding jobs with a label, or "".
+func (s *Stack) UnfinishedRun(ctx context.Context, label string) (string, error) {
+	open, err := s.Ledger.Backlog(ctx, ledger.RunLane, 0)
+	for _, r := range open {
+		if run.Label(r.JobID) == label && string(r.State) == string(ledger.RunRunning) {
+			return r.JobID, nil
+		}
+	}
+	if run.CheckName(label) == nil && err == nil { // the index lags behind a start
+		var r ledger.Run
+		if r, err = s.Ledger.Runs.Get(ctx, ledger.Run{Name: label}); r.State == ledger.RunRunning {
+			return label, nil
+		}
+	}
+	return "", err
+}
