@@ -76,6 +76,18 @@ Parameters:
     Default: ""
     AllowedPattern: "(arn:[^:]+:sns:.+)?"
     ConstraintDescription: must be the ARN of an SNS topic, or empty
+  ForwardUrl:
+    Description: An HTTP service to post each event to, signed as Standard Webhooks. Optional.
+    Type: String
+    Default: ""
+    AllowedPattern: '(https://[^\s/?#]+([/?]\S*)?)?'
+    ConstraintDescription: must be a URL that starts with https://, or empty
+  ForwardEvents:
+    Description: The detail-types to forward, such as "Run Completed,Run Failed". Empty is all.
+    Type: String
+    Default: ""
+    AllowedPattern: "((Job (Completed|Failed|Cancelled|Attempt Failed|Parked)|Run (Completed|Cancelled|Failed))(,(?=.)|$))*"
+    ConstraintDescription: must be detail-types with a comma and no space between them, or empty
   PublicUrl:
     Description: The address of a custom domain or CloudFront in front of the API. Optional.
     Type: String
@@ -90,6 +102,8 @@ Parameters:
 
 Conditions:
   Expires: !Not [!Equals [!Ref RetentionDays, "0"]]
+  Forwards: !Not [!Equals [!Ref ForwardUrl, ""]]
+  ForwardsAll: !Equals [!Ref ForwardEvents, ""]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   HasPublicUrl: !Not [!Equals [!Ref PublicUrl, ""]]
   NeedsAlarmTopic: !Equals [!Ref ExistingAlarmTopicArn, ""]
@@ -293,6 +307,165 @@ Resources:
     Type: AWS::Events::EventBus
     Properties:
       Name: !Ref AWS::StackName
+
+  # --------------------------------------------------------------- Forwarding
+
+  ForwarderFunction:
+    Type: AWS::Serverless::Function
+    Condition: Forwards
+    Metadata: {BuildMethod: makefile, ContextPath: functions/build}
+    Properties:
+      Description: Posts each event to ForwardUrl
+      MemorySize: 256
+      Timeout: 30
+      Role: !GetAtt ForwarderRole.Arn
+      LoggingConfig: {LogGroup: !Ref ForwarderLogs}
+      Environment:
+        Variables:
+          BUCKET_NAME: !Ref Bucket
+          FORWARD_URL: !Ref ForwardUrl
+          FORWARD_SECRET_ARN: !Ref ForwardSecret
+          FORWARD_QUEUE_URL: !Ref ForwardQueue
+          DEAD_LETTER_QUEUE_URL: !Ref ForwardDeadLetterQueue
+          ROTATION_OVERLAP_HOURS: !Ref RotationOverlapHours
+      Events:
+        Messages:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt ForwardQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: 2}
+
+  ForwardRule:
+    Type: AWS::Events::Rule
+    Condition: Forwards
+    Properties:
+      EventBusName: !Ref Bus
+      EventPattern: !If
+        - ForwardsAll
+        - source: [scrapehook, scrapehook.run]
+        - source: [scrapehook, scrapehook.run]
+          detail-type: !Split [",", !Ref ForwardEvents]
+      Targets:
+        - Id: queue
+          Arn: !GetAtt ForwardQueue.Arn
+          DeadLetterConfig: {Arn: !GetAtt ForwardDeadLetterQueue.Arn}
+
+  ForwardQueue:
+    Type: AWS::SQS::Queue
+    Condition: Forwards
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 180
+      MessageRetentionPeriod: 604800
+      # The forwarder gives up by itself after a day, which is about 100 tries.
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt ForwardDeadLetterQueue.Arn, maxReceiveCount: 500}
+
+  ForwardDeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Condition: Forwards
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  ForwardQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Condition: Forwards
+    Properties:
+      Queues: [!Ref ForwardQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt ForwardQueue.Arn
+            Condition: {ArnEquals: {"aws:SourceArn": !GetAtt ForwardRule.Arn}}
+
+  ForwardDeadLetterQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Condition: Forwards
+    Properties:
+      Queues: [!Ref ForwardDeadLetterQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt ForwardDeadLetterQueue.Arn
+            Condition: {ArnEquals: {"aws:SourceArn": !GetAtt ForwardRule.Arn}}
+
+  ForwardSecret:
+    Type: AWS::SecretsManager::Secret
+    Condition: Forwards
+    Properties:
+      Description: !Sub "${AWS::StackName}: signs forwarded events"
+      GenerateSecretString: {PasswordLength: 48, ExcludePunctuation: true} # which is valid base64
+
+  ForwarderRole:
+    Type: AWS::IAM::Role
+    Condition: Forwards
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
+      Policies:
+        - PolicyName: forward
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ChangeMessageVisibility"]
+                Resource: !GetAtt ForwardQueue.Arn
+              - {Effect: Allow, Action: ["sqs:SendMessage"], Resource: !GetAtt ForwardDeadLetterQueue.Arn}
+              - {Effect: Allow, Action: ["secretsmanager:GetSecretValue"], Resource: !Ref ForwardSecret}
+              # A link has the rights of whoever signed it.
+              - {Effect: Allow, Action: ["s3:GetObject"], Resource: [!Sub "${Bucket.Arn}/results/*", !Sub "${Bucket.Arn}/runs/*"]}
+              - {Effect: Allow, Action: ["s3:ListBucket"], Resource: !GetAtt Bucket.Arn}
+              - {Effect: Allow, Action: ["logs:CreateLogStream", "logs:PutLogEvents"], Resource: !GetAtt ForwarderLogs.Arn}
+
+  ForwarderLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: Forwards
+    Properties: {LogGroupName: !Sub "/aws/lambda/${AWS::StackName}-forwarder", RetentionInDays: 30}
+
+  ForwardAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Forwards
+    Properties:
+      AlarmDescription: !Sub >-
+        An event could not be forwarded for a day. ${ForwarderLogs} says why. Mend the service, then run
+        "scrapehook redrive --stack ${AWS::StackName}".
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt ForwardDeadLetterQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!If [NeedsAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
+
+  ForwardQueueAgeAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Forwards
+    Properties:
+      AlarmDescription: !Sub >-
+        An event has waited longer than the forwarder ever keeps one. Check that the trigger of
+        ${ForwarderFunction} is enabled.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt ForwardQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 93600
+      TreatMissingData: notBreaching
+      AlarmActions: [!If [NeedsAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
 
   # ------------------------------------------------------------------ Storage
 
@@ -604,6 +777,20 @@ Resources:
               - !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:${ThunderbitLogs}
               - !GetAtt ExtentApiLogs.Arn
               - !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:${ExtentApiLogs}
+          - !If
+            - Forwards
+            - {Effect: Allow, Action: ["secretsmanager:GetSecretValue", "secretsmanager:PutSecretValue"], Resource: !Ref ForwardSecret}
+            - !Ref AWS::NoValue
+          - !If
+            - Forwards
+            - {Effect: Allow, Action: ["sqs:SendMessage", "sqs:GetQueueAttributes"], Resource: !GetAtt ForwardQueue.Arn}
+            - !Ref AWS::NoValue
+          - !If
+            - Forwards
+            - Effect: Allow
+              Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ChangeMessageVisibility"]
+              Resource: !GetAtt ForwardDeadLetterQueue.Arn
+            - !Ref AWS::NoValue
           # Neither call names a resource.
           - {Effect: Allow, Action: ["cloudwatch:DescribeAlarms", "lambda:GetAccountSettings"], Resource: "*"}
 
@@ -965,6 +1152,18 @@ Outputs:
   SweeperFunctionArn:
     Description: The function through which doctor tries the workers
     Value: !GetAtt SweeperFunction.Arn
+  ForwardSecretArn:
+    Condition: Forwards
+    Description: Signs forwarded events
+    Value: !Ref ForwardSecret
+  ForwardQueueUrl:
+    Condition: Forwards
+    Description: Holds the events that are yet to be forwarded
+    Value: !Ref ForwardQueue
+  ForwardDeadLetterQueueUrl:
+    Condition: Forwards
+    Description: Holds the events that could not be forwarded
+    Value: !Ref ForwardDeadLetterQueue
   AlarmTopicArn:
     Description: Gets every alarm
     Value: !If [NeedsAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]

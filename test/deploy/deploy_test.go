@@ -38,6 +38,9 @@ func firstDay(s shell, oldTool string) {
 	t, answers := s.t, s.local() // the build was made before anyone chose an architecture
 	answers["RetentionDays"] = "3"
 	answers["RotationOverlapHours"] = "0.5"
+	answers["ForwardUrl"] = s.front.URL + "/service"
+	answers["ForwardEvents"] = "Run Completed,Run Failed"
+	forwarded := s.serve()
 	contains(t, s.deployGuided(answers), "Deploy this changeset?")
 	events := s.subscribe(`{"source":["scrapehook","scrapehook.run"]}`)
 	step := func(name string, do func(shell)) {
@@ -69,6 +72,11 @@ func firstDay(s shell, oldTool string) {
 		}
 		s.run(oldTool+"/.build/scrapehook list", "ext_article_done", "first")
 	})
+	step("a run", func(s shell) {
+		aRun(s, events)
+		s.run(oldTool+"/.build/scrapehook list", "night_1")
+	})
+	step("forwarding", func(s shell) { forwarding(s, forwarded) })
 	s.run("scrapehook submit distill https://shop.example/lost --check-after 5s --run " + lostLabel)
 	step("documented permissions", documentedPermissions)
 	step("a dropped webhook, through the schedule", func(s shell) {

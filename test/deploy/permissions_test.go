@@ -40,6 +40,13 @@ func documentedPermissions(root shell) {
 
 		tried := map[string]bool{"Every command": true}
 		for _, c := range []struct{ command, rest, want string }{
+			{"run start", fmt.Sprint("small", round, " distill https://shop.example/a --wait"), "1 ok"},
+			{"run retry", fmt.Sprint("small", round, " --as again", round), "Started"},
+			{"run wait", fmt.Sprint("again", round), "1 ok"},
+			{"run cancel", "small0", "completed"},
+			{"run show", "small0", "completed"},
+			{"run list", "", "small0"},
+			{"run results", "small0", `"ok":true`},
 			{"submit", "distill https://shop.example/a", "Submitted"},
 			{"submit --wait", "distill https://shop.example/b", `"ok":true`},
 			{"track", "distill " + running, running},

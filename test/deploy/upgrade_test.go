@@ -4,6 +4,7 @@ package deploy
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
@@ -61,6 +62,7 @@ func upgrade(old shell, today string) {
 		for name in thunderbit-api-key thunderbit-webhook-secret extentapi-secret; do scrapehook secret show $name; done`
 	stored, settings, resources := old.run(finished), old.settings(), old.resources()
 	current.run("scrapehook list", "awaiting")
+	current.fails("scrapehook run start night distill https://shop.example", "upgrade the stack")
 	current.run("scrapehook doctor || true", "Upgrade the stack")
 
 	current.run("sam deploy --config-file " + old.dir + "/samconfig.toml --stack-name upgraded --no-confirm-changeset --no-progressbar")
@@ -70,6 +72,11 @@ func upgrade(old shell, today string) {
 			if after := pair[1][name]; after != before {
 				t.Errorf("%s was %s, and is now %s", name, before, after)
 			}
+		}
+	}
+	for id := range current.resources() {
+		if strings.HasPrefix(id, "Forward") {
+			t.Errorf("%s exists, with no ForwardUrl", id)
 		}
 	}
 	add("awaiting", thunderbit.Completed)

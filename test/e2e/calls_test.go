@@ -104,7 +104,10 @@ func (w *world) intercept(r *http.Request, c call, perform func() (*http.Respons
 	return nil, errors.Join(errors.New("connection reset by peer"), resp.Body.Close())
 }
 
-func (w *world) callThunderbit(r *http.Request) (*http.Response, error) {
+func (w *world) callOut(r *http.Request) (*http.Response, error) {
+	if r.URL.String() == forwardURL {
+		return w.intercept(r, call{action: "service:POST"}, func() (*http.Response, error) { return w.takeForwarded(r), nil })
+	}
 	return w.intercept(r, call{action: "thunderbit:" + r.Method, resource: r.URL.RequestURI()}, func() (*http.Response, error) {
 		reply := httptest.NewRecorder()
 		http.StripPrefix("/openapi/v1", w.api).ServeHTTP(reply, r)
@@ -143,6 +146,11 @@ func (w *world) callAWS(r *http.Request) (*http.Response, error) {
 		if err == nil && resp.StatusCode/100 == 2 {
 			if c.action == "sqs:SendMessage" {
 				w.noteMessages(w.queueAt(in.QueueURL), body)
+			}
+			for _, e := range in.Entries {
+				if body := w.Route(e.Source, e.DetailType, e.Detail, w.now()); body != "" {
+					w.enqueue(message{queue: "ForwardQueue", body: body, sentAt: w.now(), visibleAt: w.now()})
+				}
 			}
 			w.noteEffect(c, in)
 		}

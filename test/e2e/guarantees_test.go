@@ -173,7 +173,7 @@ func (w *world) logged(message string) (lines []map[string]any) {
 
 // checkLogs looks for secrets, and notes the metrics as CloudWatch would read them.
 func (w *world) checkLogs() {
-	for _, secret := range []string{sample.Secrets[tb.Name], sample.Secrets[extent.Name], thunderbittest.APIKey, "sha256="} {
+	for _, secret := range []string{sample.Secrets[tb.Name], sample.Secrets[extent.Name], thunderbittest.APIKey, "sha256=", sample.ForwardSecret, "X-Amz-Signature", "hidden-token"} {
 		if strings.Contains(w.logs.String(), secret) {
 			w.t.Errorf("the log holds %q", secret)
 		}

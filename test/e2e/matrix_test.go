@@ -48,6 +48,11 @@ var stories = map[string]struct {
 		body, _ := article("job", 10_000)
 		w.deliver(extent, body)
 	}},
+	"a forwarded event": {forwarding(), 1, func(w *world) {
+		w.deliver(extent, sample.Extraction("job", "article", "done", 0))
+		w.settle()
+		equal(w.t, "it was forwarded", len(w.forwarded) > 0, true)
+	}},
 	"a dead extraction": {options{}, 0, func(w *world) {
 		w.deliver(extent, sample.Extraction("job", "article", "dead", 5))
 	}},

@@ -77,12 +77,12 @@ func bothFormats(v vectors.Vector) (all []map[string]any) {
 func TestEveryEventFile(t *testing.T) {
 	t.Parallel()
 	paths := must(filepath.Glob("../../events/*.json"))
-	equal(t, "files", len(paths), 2*len(sample.All())+7)
+	equal(t, "files", len(paths), 2*len(sample.All())+8)
 	for _, path := range paths {
 		name := filepath.Base(path)
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w, event := setup(t, options{}), must(os.ReadFile(path))
+			w, event := setup(t, forwarding()), must(os.ReadFile(path))
 			for _, job := range sample.Jobs() {
 				w.sim.Add(job)
 			}
@@ -98,6 +98,9 @@ func TestEveryEventFile(t *testing.T) {
 					w.settle()
 					equal(t, "rows", w.runEvents[0].Succeeded, 2)
 				}
+			case owner == "forwarder":
+				must(lambdaFunction{w, devstack.Forwarder}.Invoke(w.ctx, event))
+				equal(t, "type", w.forwarded[0].Type, result.JobFailed)
 			case owner == "fetcher":
 				equal(t, "reply", string(must(lambdaFunction{w, devstack.Fetcher}.Invoke(w.ctx, event))), `{"batchItemFailures":[]}`)
 			case owner == "worker":

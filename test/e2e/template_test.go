@@ -41,7 +41,7 @@ var neverCalled = []string{
 }
 
 func compareWithTemplate() (problems []string) {
-	t := template.Load()
+	t := template.LoadWhole()
 	t.Values["AWS::StackName"] = "scrapehook-local"
 	var declared usage
 	for _, id := range t.Resources("AWS::Serverless::Function") {

@@ -53,6 +53,8 @@ type world struct {
 	sim *thunderbittest.Simulator
 	// api answers calls to Thunderbit. It is sim unless a test replaces it.
 	api http.Handler
+	// service answers forwarded events. By default it takes them.
+	service http.Handler
 	// fault is asked about each outside call of a function. It may also make other things happen just then.
 	fault func(call) fault
 	// workers is how many take messages at once.
@@ -77,6 +79,7 @@ type world struct {
 	deadLetters []string
 	calls       []call
 	events      []published
+	forwarded   []forwarded
 	runEvents   []runEvent
 	files       map[string]bool
 	delivered   map[string]string // what each delivered record has that must not change
@@ -106,12 +109,12 @@ func setup(t *testing.T, o options) *world {
 	o.sim.Now, o.sim.Manual, o.sim.DropWebhooks = w.now, true, true // its own timers run on the real clock
 	o.sim.OnSubmit = func(job thunderbittest.Job) { w.schedule(job, o.jobTime) }
 	w.sim = thunderbittest.New(o.sim)
-	w.api = w.sim
+	w.api, w.service = w.sim, status(http.StatusNoContent)
 	key := thunderbittest.APIKey
 	if o.noAPIKey {
 		key = ""
 	}
-	w.Deployment = must(devstack.Deploy(w.ctx, w.aws(), o.parameters, key))
+	w.Deployment = must(devstack.Deploy(w.ctx, w.aws(), devstack.NewSuffix(), o.parameters, key))
 	w.Stack = must(stack.New(w.aws(), devstack.Name, w.Template.Outputs()))
 	w.sources = map[string]template.EventSource{}
 	for _, source := range w.Template.EventSources() {
@@ -196,7 +199,7 @@ func (w *world) instance(id string) lambda.Handler {
 			seen.add("variable", id, name)
 			return declared[name]
 		},
-		AWS: w.aws(), HTTP: &http.Client{Transport: emulator.Transport(w.callThunderbit)}, Now: w.now,
+		AWS: w.aws(), HTTP: &http.Client{Transport: emulator.Transport(w.callOut)}, Now: w.now,
 		After: func(d time.Duration) <-chan time.Time {
 			w.skip(d)
 			return time.After(0)

@@ -43,7 +43,7 @@ if [[ $(uname) == Linux && $engine != *"Docker Desktop"* ]]; then
 fi
 
 # The bridge is open to every container, so the stack gets no real key.
-THUNDERBIT_API_KEY='' .build/scrapehook dev --listen 127.0.0.1:0 --aws-listen "$address:0" --sam-env "$scratch/env.json" >"$scratch/events" 2>"$scratch/dev" &
+THUNDERBIT_API_KEY='' .build/scrapehook dev --forward-to discard --listen 127.0.0.1:0 --aws-listen "$address:0" --sam-env "$scratch/env.json" >"$scratch/events" 2>"$scratch/dev" &
 started+=($!)
 await "$scratch/dev" '^Try'
 local_flag=$(grep -o -- '--local=.*' "$scratch/dev")
@@ -56,7 +56,8 @@ invoke() {
   case $(<"$1") in
     */webhooks/thunderbit*) function=ThunderbitFunction ;;
     */webhooks/extentapi*) function=ExtentApiFunction ;;
-    *aws:sqs*wake* | *wake*aws:sqs*) function=FetcherFunction ;;
+    *detail-type*aws:sqs*) function=ForwarderFunction ;;
+    *wake*aws:sqs*) function=FetcherFunction ;;
     *aws:sqs*) function=WorkerFunction ;;
     *aws.events*) function=SweeperFunction ;;
     *'"name"'*) function=RunFunction ;;

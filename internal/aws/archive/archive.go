@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -87,6 +88,15 @@ func (a *Archive) Put(ctx context.Context, key string, body io.ReadSeeker) error
 		}
 	}
 	return nil
+}
+
+// Link returns an address at which anyone can read an object for a while. Keep it out of logs.
+func (a *Archive) Link(ctx context.Context, key string, life time.Duration) (string, error) {
+	signed, err := s3.NewPresignClient(a.s3).PresignGetObject(ctx, &s3.GetObjectInput{Bucket: a.bucket, Key: &key}, s3.WithPresignExpires(life))
+	if err != nil {
+		return "", fmt.Errorf("sign link: %w", err)
+	}
+	return signed.URL, nil
 }
 
 // Delete removes an object, if it is there.

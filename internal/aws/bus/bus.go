@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
 
+	"github.com/scrapehook/scrapehook/internal/aws/queue"
 	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/pkg/result"
 )
@@ -56,7 +57,7 @@ func (b *Bus) put(ctx context.Context, source, detailType string, e any) (string
 	if err != nil {
 		return "", fmt.Errorf("encode event: %w", err)
 	}
-	detail := string(encoded)
+	detail := queue.Escape(string(encoded)) // a rule may deliver it to a queue
 	out, err := b.events.PutEvents(ctx, &eventbridge.PutEventsInput{Entries: []types.PutEventsRequestEntry{{
 		EventBusName: b.name, Source: &source, DetailType: &detailType, Detail: &detail,
 	}}})

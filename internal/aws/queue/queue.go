@@ -33,18 +33,23 @@ func (q *Queue) Send(ctx context.Context, m Message) error {
 	if err := m.check(); err != nil {
 		return err
 	}
-	if _, err := q.sqs.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: q.url, MessageBody: m.encode()}); err != nil {
+	return q.SendText(ctx, *m.encode())
+}
+
+// SendText sends a body as it is.
+func (q *Queue) SendText(ctx context.Context, body string) error {
+	if _, err := q.sqs.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: q.url, MessageBody: &body}); err != nil {
 		return fmt.Errorf("send message: %w", err)
 	}
 	return nil
 }
 
-// refusedBySQS escapes the two characters that JSON leaves bare and SQS does not take.
-var refusedBySQS = strings.NewReplacer("\uFFFE", `\ufffe`, "\uFFFF", `\uffff`)
+// Escape spells out the two characters that JSON leaves bare and SQS does not take.
+var Escape = strings.NewReplacer("\uFFFE", `\ufffe`, "\uFFFF", `\uffff`).Replace
 
 func (m Message) encode() *string {
 	body, _ := loose.Marshal(m) // plain fields always encode
-	return new(refusedBySQS.Replace(string(body)))
+	return new(Escape(string(body)))
 }
 
 // A Wake is a wake-up to be seen after a delay.

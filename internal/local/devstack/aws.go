@@ -3,6 +3,7 @@ package devstack
 import (
 	"encoding/json"
 	"encoding/xml"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httputil"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/scrapehook/scrapehook/internal/aws/bus"
+	"github.com/scrapehook/scrapehook/internal/aws/queue"
 	"github.com/scrapehook/scrapehook/internal/local/emulator"
 	"github.com/scrapehook/scrapehook/internal/local/loopback"
 )
@@ -28,6 +30,8 @@ func (s *Server) awsHandler(transport http.RoundTripper) http.Handler {
 		switch {
 		case strings.HasPrefix(r.URL.Path, simulatorPath+"/"):
 			http.StripPrefix(simulatorPath, s.Simulator).ServeHTTP(w, r)
+		case r.URL.Path == "/"+Discard:
+			w.WriteHeader(http.StatusNoContent)
 		case emulator.Service(r) == "cloudformation":
 			s.describe(w)
 		case emulator.Service(r) == "lambda":
@@ -46,7 +50,7 @@ func (s *Server) describe(w http.ResponseWriter) {
 		Outputs                []output `xml:"Outputs>member"`
 	}
 	stack := member{Name, "CREATE_COMPLETE", fmt.Sprintf("arn:aws:cloudformation:%s:%s:stack/%s/local", emulator.Region, emulator.Account, Name), nil}
-	for key, value := range s.Template.Outputs() {
+	for key, value := range s.Outputs() {
 		stack.Outputs = append(stack.Outputs, output{key, value})
 	}
 	_ = xml.NewEncoder(w).Encode(struct { // fails only if the caller has gone
@@ -58,7 +62,7 @@ func (s *Server) describe(w http.ResponseWriter) {
 // observeEvents takes the place of a rule, whose targets kumo would call on a fixed port.
 func (s *Server) observeEvents(next http.RoundTripper) http.RoundTripper {
 	return emulator.Transport(func(r *http.Request) (*http.Response, error) {
-		if emulator.Operation(r) != "PutEvents" || s.cfg.OnEvent == nil {
+		if emulator.Operation(r) != "PutEvents" {
 			return next.RoundTrip(r)
 		}
 		body, err := emulator.Peek(&r.Body)
@@ -71,9 +75,16 @@ func (s *Server) observeEvents(next http.RoundTripper) http.RoundTripper {
 		}
 		if err == nil && resp.StatusCode == http.StatusOK && json.Unmarshal(body, &in) == nil {
 			for _, entry := range in.Entries {
-				if entry.Source != bus.ProbeSource {
+				// Before the reply, so that an event which counts as published is in the queue.
+				if message := s.Route(entry.Source, entry.DetailType, entry.Detail, s.cfg.Now()); message != "" {
+					err = errors.Join(err, queue.New(s.AWS, s.Template.Values["ForwardQueue"]).SendText(r.Context(), message))
+				}
+				if entry.Source != bus.ProbeSource && s.cfg.OnEvent != nil {
 					s.cfg.OnEvent(entry.DetailType, entry.Detail)
 				}
+			}
+			if err != nil {
+				return nil, errors.Join(err, resp.Body.Close())
 			}
 		}
 		return resp, err
@@ -86,7 +97,7 @@ func (s *Server) SAMEnv() []byte {
 	fromContainer := "http://" + dockerHost + ":" + address.Port()
 	file := map[string]map[string]string{}
 	for _, id := range s.Template.Resources("AWS::Serverless::Function") {
-		file[id] = s.Template.Environment(id)
+		file[id] = s.environment(id)
 		file[id]["AWS_ENDPOINT_URL"] = s.AWSURL
 		for name, value := range file[id] {
 			file[id][name] = strings.Replace(value, s.AWSURL, fromContainer, 1)

@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 
 	"github.com/scrapehook/scrapehook/internal/aws/function"
+	"github.com/scrapehook/scrapehook/internal/local/datadir"
 	"github.com/scrapehook/scrapehook/internal/local/emulator"
 	"github.com/scrapehook/scrapehook/internal/local/gateway"
 	"github.com/scrapehook/scrapehook/internal/local/loopback"
@@ -28,6 +29,12 @@ type Config struct {
 	Listen, AWSListen string
 	// ThunderbitURL replaces the simulator.
 	ThunderbitURL string
+	// Live says that it is the real service, which cannot send webhooks to this machine.
+	Live bool
+	// ForwardTo is the ForwardUrl, or Discard.
+	ForwardTo string
+	// DataDir keeps the stack's data from one start to the next. Default: nothing is kept.
+	DataDir string
 	// Simulator's APIKey is also the one that the worker sends, wherever to.
 	Simulator  thunderbittest.Config
 	SweepEvery time.Duration // default: a minute
@@ -41,6 +48,9 @@ type Config struct {
 	Console func(*Server) (http.Handler, error)
 }
 
+// Discard stands for a service that takes every forwarded event.
+const Discard = "discard"
+
 // A Server is a running local stack.
 type Server struct {
 	*Deployment
@@ -48,6 +58,7 @@ type Server struct {
 	Simulator   *thunderbittest.Simulator
 
 	cfg       Config
+	data      *datadir.Dir              // nil if nothing is kept
 	functions map[string]lambda.Handler // by logical id
 	stop      context.CancelFunc
 	running   sync.WaitGroup
@@ -61,7 +72,14 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	if cfg.Now == nil {
 		cfg.Now = time.Now
 	}
-	s := &Server{cfg: cfg, Simulator: thunderbittest.New(cfg.Simulator)}
+	s, transport, suffix := &Server{cfg: cfg}, emulator.Shared(), NewSuffix()
+	if cfg.DataDir != "" {
+		if s.data, err = datadir.Open(cfg.DataDir, suffix, cfg.Live, transport); err != nil {
+			return nil, err
+		}
+		transport, suffix, cfg.Simulator.OnSubmit = s.data, s.data.Suffix, s.data.KeepJob
+	}
+	s.Simulator = thunderbittest.New(cfg.Simulator)
 	for _, job := range sample.Jobs() {
 		s.Simulator.Add(job)
 	}
@@ -81,11 +99,19 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 		return nil, err
 	}
 	s.URL, s.AWSURL = loopback.URL(public), loopback.URL(private)
-	transport := s.observeEvents(emulator.Shared())
+	transport = s.observeEvents(transport)
 	env := function.Env{AWS: emulator.Config(s.AWSURL, transport), HTTP: function.Web, Now: cfg.Now, After: time.After}
-	parameters := map[string]string{"PublicUrl": s.URL, "ThunderbitBaseUrl": cmp.Or(cfg.ThunderbitURL, s.AWSURL+simulatorPath)}
-	if s.Deployment, err = Deploy(ctx, env.AWS, parameters, cfg.Simulator.APIKey); err != nil {
+	parameters := map[string]string{"PublicUrl": s.URL, "ThunderbitBaseUrl": cmp.Or(cfg.ThunderbitURL, s.AWSURL+simulatorPath), "ForwardUrl": cfg.ForwardTo}
+	if cfg.ForwardTo == Discard {
+		parameters["ForwardUrl"] = s.AWSURL + "/" + Discard
+	}
+	if s.Deployment, err = Deploy(ctx, env.AWS, suffix, parameters, cfg.Simulator.APIKey); err != nil {
 		return nil, err
+	}
+	if s.PollOnly = cfg.Live; s.data != nil {
+		if err := s.data.Restore(ctx, s.AWS, s.Template, s.Simulator); err != nil {
+			return nil, fmt.Errorf("restore %s: %w", cfg.DataDir, err)
+		}
 	}
 	s.functions = map[string]lambda.Handler{}
 	for _, id := range s.Template.Resources("AWS::Serverless::Function") {
@@ -111,11 +137,14 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	return s, nil
 }
 
-// Close stops the stack and waits for it. Its data is lost.
+// Close stops the stack and waits for it.
 func (s *Server) Close() {
 	s.stop()
 	s.Simulator.Close()
 	s.running.Wait()
+	if s.data != nil {
+		s.data.Close()
+	}
 }
 
 func (s *Server) publicHandler(console http.Handler) http.Handler {

@@ -60,7 +60,16 @@ func (e *emulator) RoundTrip(r *http.Request) (*http.Response, error) {
 		return e.dynamoDB(r)
 	case "secretsmanager":
 		return e.secretsManager(r)
-	case "s3", "sqs", "events":
+	case "events":
+		if Operation(r) == "PutTargets" { // kumo would call them on a fixed port, whoever listens there
+			return Reply(http.StatusBadRequest, `{"__type":"ValidationException",`+
+				`"message":"the local stack runs no rules: read the events from the stdout of scrapehook dev, or pass it --forward-to"}`), nil
+		}
+	case "s3":
+		if r.URL.Query().Has("notification") { // likewise
+			return Reply(http.StatusNotImplemented, `<Error><Code>NotImplemented</Code><Message>the local stack sends no bucket notifications</Message></Error>`), nil
+		}
+	case "sqs":
 	default: // Some of kumo's other services start programs and call out.
 		return Reply(http.StatusForbidden, `{"message":"the local stack serves DynamoDB, SQS, S3, EventBridge and Secrets Manager"}`), nil
 	}
@@ -70,7 +79,9 @@ func (e *emulator) RoundTrip(r *http.Request) (*http.Response, error) {
 // Service returns the name of the service that a request is signed for.
 func Service(r *http.Request) string {
 	scope, _, signed := strings.Cut(r.Header.Get("Authorization"), "/aws4_request")
-	if !signed {
+	if !signed && r.Method == http.MethodGet && strings.HasSuffix(r.URL.Query().Get("X-Amz-Credential"), "/s3/aws4_request") {
+		return "s3" // a presigned link
+	} else if !signed {
 		return ""
 	}
 	return scope[strings.LastIndex(scope, "/")+1:]

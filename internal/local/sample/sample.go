@@ -22,6 +22,9 @@ var Secrets = func() map[string]string {
 	return secrets
 }()
 
+// ForwardSecret signs what the local stack forwards. It is base64, as Standard Webhooks asks.
+const ForwardSecret = "localforwardsecretlocalforwardsecretlocalforward"
+
 // At is when every sample says that it was sent.
 var At = time.Date(2026, 4, 26, 10, 5, 23, 0, time.UTC)
 

@@ -18,7 +18,7 @@ func TestEachBootstrapIsTheIntendedProgram(t *testing.T) {
 	if *built == "" {
 		t.Skip("run by make test-build")
 	}
-	for _, id := range Load().Resources("AWS::Serverless::Function") {
+	for _, id := range LoadWhole().Resources("AWS::Serverless::Function") {
 		checkProgram(t, id, "arm64", elf.EM_AARCH64)
 		checkProgram(t, id, "x86_64", elf.EM_X86_64)
 	}

@@ -36,6 +36,13 @@ func Load() *Template {
 	return t
 }
 
+// LoadWhole is Load with every optional resource.
+func LoadWhole() *Template {
+	t := Load()
+	t.Values["ForwardUrl"] = "https://example.com"
+	return t
+}
+
 // Keys lists the map at a dotted path, in the file's order.
 func (t *Template) Keys(path string) (keys []string) {
 	for pair := range slices.Chunk(t.node(path).Content, 2) {
@@ -44,9 +51,16 @@ func (t *Template) Keys(path string) (keys []string) {
 	return keys
 }
 
-// Resources lists the logical ids of one type.
+// Resources lists the logical ids of one type whose condition holds.
 func (t *Template) Resources(kind string) []string {
-	return slices.DeleteFunc(t.Keys("Resources"), func(id string) bool { return t.String("Resources."+id+".Type") != kind })
+	return slices.DeleteFunc(t.Keys("Resources"), func(id string) bool {
+		return t.String("Resources."+id+".Type") != kind || !t.exists("Resources."+id)
+	})
+}
+
+func (t *Template) exists(path string) bool {
+	condition := t.String(path + ".Condition")
+	return condition == "" || t.String("Conditions."+condition) == "true"
 }
 
 // String returns the resolved scalar at a path, or "".
@@ -103,7 +117,9 @@ func (t *Template) EventSources() (sources []EventSource) {
 func (t *Template) Outputs() map[string]string {
 	outputs := map[string]string{}
 	for _, name := range t.Keys("Outputs") {
-		outputs[name] = t.String("Outputs." + name + ".Value")
+		if t.exists("Outputs." + name) {
+			outputs[name] = t.String("Outputs." + name + ".Value")
+		}
 	}
 	return outputs
 }
@@ -140,6 +156,8 @@ func (t *Template) resolve(n *yaml.Node) any {
 		return strconv.FormatBool(items[0] == items[1])
 	case "!Not":
 		return strconv.FormatBool(items[0] != "true")
+	case "!Split":
+		return strings.Split(items[1].(string), items[0].(string))
 	case "!If":
 		if t.String("Conditions."+n.Content[0].Value) == "true" {
 			return items[1]

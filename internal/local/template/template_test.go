@@ -40,7 +40,7 @@ func TestItDeploysTwiceInOneAccount(t *testing.T) {
 	for _, id := range template.Keys("Resources") {
 		for _, property := range template.Keys("Resources." + id + ".Properties") {
 			value := template.String("Resources." + id + ".Properties." + property)
-			if strings.HasSuffix(property, "Name") && property != "MetricName" && !strings.Contains(value, "AWS::StackName") && value != "ApiLogs" {
+			if strings.HasSuffix(property, "Name") && property != "MetricName" && !strings.Contains(value, "AWS::StackName") && value != "ApiLogs" && value != "Bus" {
 				t.Errorf("%s has the fixed name %q", id, value)
 			}
 			if property == "ReservedConcurrentExecutions" {
@@ -66,7 +66,7 @@ func TestRetentionAddsItsLifecycleRules(t *testing.T) {
 }
 
 func TestEveryQueueThatAFunctionReadsHasAnAlarmOnItsAge(t *testing.T) {
-	template, watched := Load(), map[string]bool{}
+	template, watched := LoadWhole(), map[string]bool{}
 	for _, id := range template.Resources("AWS::CloudWatch::Alarm") {
 		var alarm struct {
 			MetricName string
@@ -79,6 +79,17 @@ func TestEveryQueueThatAFunctionReadsHasAnAlarmOnItsAge(t *testing.T) {
 	for _, source := range template.EventSources() {
 		if !watched[source.Queue] {
 			t.Errorf("%s could go unread, unseen", source.Queue)
+		}
+	}
+}
+
+func TestWithoutForwardUrlNothingOfForwardingExists(t *testing.T) {
+	template := Load()
+	for _, section := range []string{"Resources", "Outputs"} {
+		for _, id := range template.Keys(section) {
+			if strings.HasPrefix(id, "Forward") && template.exists(section+"."+id) {
+				t.Errorf("%s exists", id)
+			}
 		}
 	}
 }

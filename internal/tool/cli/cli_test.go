@@ -16,11 +16,12 @@ import (
 // A user types commands at a local stack, or at none.
 type user struct {
 	*devtest.Local
-	t     *testing.T
-	ctx   context.Context
-	dir   string // stands in a command for $DIR
-	stdin string
-	after func(time.Duration) <-chan time.Time
+	t         *testing.T
+	ctx       context.Context
+	dir       string // stands in a command for $DIR
+	stdin     string
+	variables map[string]string
+	after     func(time.Duration) <-chan time.Time
 }
 
 func offline(t *testing.T) *user {
@@ -40,7 +41,7 @@ type outcome struct {
 }
 
 func (u *user) env() cli.Env {
-	return cli.Env{Stdin: strings.NewReader(u.stdin), Getenv: func(string) string { return "" }, Now: time.Now, After: u.after}
+	return cli.Env{Stdin: strings.NewReader(u.stdin), Getenv: func(name string) string { return u.variables[name] }, Now: time.Now, After: u.after}
 }
 
 func (u *user) run(wantStatus int, command string) outcome {

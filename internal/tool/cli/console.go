@@ -1,13 +1,19 @@
 package cli
 
 import (
+	"context"
 	"fmt"
+	"maps"
 	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/scrapehook/scrapehook/internal/local/loopback"
 	"github.com/scrapehook/scrapehook/internal/tool/console"
+	"github.com/scrapehook/scrapehook/internal/tool/stack"
 )
 
 func (a *app) console() *cobra.Command {
@@ -30,9 +36,29 @@ func (a *app) console() *cobra.Command {
 				return fmt.Errorf("%w: choose another address with --listen", err)
 			}
 			a.say("The console is at %s/console/", loopback.URL(l))
-			return loopback.Serve(cmd.Context(), l, console.New(s, nil))
+			return loopback.Serve(cmd.Context(), l, a.followRestarts(s))
 		},
 	}
 	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:8789", "the loopback `address` to serve on")
 	return cmd
+}
+
+// followRestarts returns the console of a stack. A local one has new resources after each restart, so it is looked up for each request.
+func (a *app) followRestarts(s *stack.Stack) http.Handler {
+	type current struct {
+		http.Handler
+		outputs map[string]string
+	}
+	var shown atomic.Pointer[current]
+	shown.Store(&current{console.New(s, nil), s.Outputs})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.Local {
+			ctx, cancel := context.WithTimeout(r.Context(), time.Second)
+			defer cancel()
+			if now, err := a.open(ctx); err == nil && !maps.Equal(now.Outputs, shown.Load().outputs) {
+				shown.Store(&current{console.New(now, nil), now.Outputs})
+			}
+		}
+		shown.Load().ServeHTTP(w, r)
+	})
 }

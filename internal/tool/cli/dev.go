@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"sync"
@@ -16,9 +15,12 @@ import (
 
 	"github.com/scrapehook/scrapehook/internal/aws/metrics"
 	"github.com/scrapehook/scrapehook/internal/local/devstack"
+	"github.com/scrapehook/scrapehook/internal/local/loopback"
 	"github.com/scrapehook/scrapehook/internal/provider/providers"
 	"github.com/scrapehook/scrapehook/internal/tool/console"
 	"github.com/scrapehook/scrapehook/internal/tool/safe"
+	"github.com/scrapehook/scrapehook/internal/weburl"
+	"github.com/scrapehook/scrapehook/pkg/thunderbit"
 )
 
 func (a *app) dev() *cobra.Command {
@@ -28,17 +30,23 @@ func (a *app) dev() *cobra.Command {
 		Use:   "dev",
 		Short: "Run the whole stack on this machine",
 		Long: `Run the production handlers against an embedded AWS emulator and a simulated Thunderbit.
-Each event is printed on stdout. Nothing is kept after it stops, and it never calls AWS.
+Stdout holds the events, and nothing else. It never calls AWS, and calls Thunderbit only with --spend-credits.
 THUNDERBIT_API_KEY replaces the simulator's key.`,
-		Example: `  scrapehook dev
+		Example: `  scrapehook dev --data .scrapehook
+  scrapehook dev --forward-to http://127.0.0.1:5678/webhook/pages
+  scrapehook dev --spend-credits --data .scrapehook-live
   scrapehook dev --drop-webhooks --sweep-every 5s`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cfg.SweepEvery <= 0 {
-				return errors.New("--sweep-every must be more than zero")
+			cfg.Simulator.APIKey = strings.TrimSpace(a.Getenv("THUNDERBIT_API_KEY"))
+			if err := checkDev(cfg); err != nil {
+				return err
 			}
-			if u, err := url.Parse(cfg.ThunderbitURL); cfg.ThunderbitURL != "" && (err != nil || u.Host == "") {
-				return errors.New("--thunderbit-url must be a URL, such as http://127.0.0.1:9000/openapi/v1")
+			if cfg.Live {
+				cfg.ThunderbitURL = cmp.Or(cfg.ThunderbitURL, thunderbit.DefaultBaseURL)
+			}
+			if (cfg.Live || cfg.DataDir != "") && !cmd.Flags().Changed("sweep-every") { // there, more depends on polls
+				cfg.SweepEvery = 5 * time.Second
 			}
 			var stdout sync.Mutex
 			cfg.OnEvent = func(detailType, detail string) {
@@ -53,7 +61,6 @@ THUNDERBIT_API_KEY replaces the simulator's key.`,
 				return console.New(s, refusals), err
 			}
 			cfg.Log = slog.NewTextHandler(a.Stderr, &slog.HandlerOptions{ReplaceAttr: forPeople})
-			cfg.Simulator.APIKey = strings.TrimSpace(a.Getenv("THUNDERBIT_API_KEY"))
 
 			server, err := devstack.Start(cmd.Context(), cfg)
 			if err != nil {
@@ -65,13 +72,7 @@ THUNDERBIT_API_KEY replaces the simulator's key.`,
 					return err
 				}
 			}
-			t := newTable(a.Stderr, false)
-			t.add(nil, "Webhooks", server.URL+"/webhooks/"+strings.Join(providers.Names(), " and /webhooks/"))
-			t.add(nil, "Console", server.URL+"/console/")
-			t.add(nil, "AWS", server.AWSURL+" (emulated)")
-			t.add(nil, "Thunderbit", cmp.Or(cfg.ThunderbitURL, server.Template.Values["ThunderbitBaseUrl"]+" (simulated)"))
-			t.add(nil, "Try", "scrapehook send thunderbit "+target{local: server.AWSURL}.flags())
-			err = t.flush()
+			err = a.sayReady(server, cfg)
 			<-cmd.Context().Done()
 			return err
 		},
@@ -80,10 +81,49 @@ THUNDERBIT_API_KEY replaces the simulator's key.`,
 	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:8787", "the `address` for webhooks, /healthz and /console/")
 	flags.StringVar(&cfg.AWSListen, "aws-listen", defaultAWSListen, "the `address` of the emulator, which --local talks to")
 	flags.StringVar(&cfg.ThunderbitURL, "thunderbit-url", "", "a base `URL`, up to /batch, to call in place of the simulator")
-	flags.DurationVar(&cfg.SweepEvery, "sweep-every", time.Minute, "how often the sweeper runs")
+	flags.DurationVar(&cfg.SweepEvery, "sweep-every", time.Minute, "how often the sweeper runs; 5s with --data or --spend-credits")
+	flags.BoolVar(&cfg.Live, "spend-credits", false, "call the live Thunderbit with THUNDERBIT_API_KEY, which costs real credits")
+	flags.StringVar(&cfg.DataDir, "data", "", "the `folder` that keeps records, files, secrets and queued work (default nothing is kept)")
+	flags.StringVar(&cfg.ForwardTo, "forward-to", "", "the `URL` to post each event to, signed as Standard Webhooks, or "+devstack.Discard)
+	flags.DurationVar(&cfg.Simulator.RunFor, "job-time", time.Second, "how long a simulated job runs")
 	flags.BoolVar(&cfg.Simulator.DropWebhooks, "drop-webhooks", false, "have the simulator send no webhooks")
 	flags.StringVar(&samEnv, "sam-env", "", "write the `file` for sam local --env-vars")
 	return cmd
+}
+
+func checkDev(cfg devstack.Config) error {
+	switch {
+	case cfg.SweepEvery <= 0:
+		return errors.New("--sweep-every must be more than zero")
+	case cfg.ThunderbitURL != "" && !weburl.Is(cfg.ThunderbitURL):
+		return errors.New("--thunderbit-url must be a URL, such as http://127.0.0.1:9000/openapi/v1")
+	case cfg.ForwardTo != "" && cfg.ForwardTo != devstack.Discard && !weburl.Is(cfg.ForwardTo):
+		return errors.New("--forward-to must be a URL, such as http://127.0.0.1:5678/webhook/pages")
+	case cfg.Live && cfg.Simulator.APIKey == "":
+		return errors.New("--spend-credits needs your key in THUNDERBIT_API_KEY")
+	case cfg.Live && !loopback.Is(cfg.AWSListen):
+		return errors.New("the emulator gives its secrets to anyone, so with --spend-credits it listens only on loopback")
+	}
+	return nil
+}
+
+func (a *app) sayReady(server *devstack.Server, cfg devstack.Config) error {
+	t, try, note := newTable(a.Stderr, false), "send thunderbit", ""
+	if cfg.Live {
+		try, note = "run start first distill https://example.com --format table", " (LIVE: each URL costs credits)"
+	} else if cfg.ThunderbitURL == "" {
+		note = " (simulated)"
+	}
+	t.field("Webhooks", server.URL+"/webhooks/"+strings.Join(providers.Names(), " and /webhooks/"))
+	t.field("Console", server.URL+"/console/")
+	t.field("AWS", server.AWSURL+" (emulated)")
+	t.field("Thunderbit", server.Template.Values["ThunderbitBaseUrl"]+note)
+	t.field("Data", cfg.DataDir)
+	if server.Forwards() {
+		t.field("Forwarding", "for the secret, run scrapehook secret show forward-secret --local")
+	}
+	t.field("Try", "scrapehook "+try+" "+target{local: server.AWSURL}.flags())
+	return t.flush()
 }
 
 // forPeople trims a function's log line of what only CloudWatch needs.

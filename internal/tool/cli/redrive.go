@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scrapehook/scrapehook/internal/loose"
-	"github.com/scrapehook/scrapehook/internal/provider/providers"
 	"github.com/scrapehook/scrapehook/internal/tool/words"
 )
 
@@ -15,8 +14,8 @@ func (a *app) redrive() *cobra.Command {
 	var dryRun, drop bool
 	cmd := &cobra.Command{
 		Use:   "redrive",
-		Short: "Move dead letters back to the worker's queue",
-		Long:  "Move messages from the dead-letter queue back to the worker's. One that the worker cannot read would only return, so it stays.",
+		Short: "Move dead letters back to their queues",
+		Long:  "Send again the messages that a worker could not handle, and the events that could not be forwarded.\nOne that cannot be read would only return, so it stays.",
 		Example: `  scrapehook redrive --dry-run --stack scrapehook
   scrapehook redrive --drop-unreadable --stack scrapehook`,
 		Args: cobra.NoArgs,
@@ -26,23 +25,11 @@ func (a *app) redrive() *cobra.Command {
 				return err
 			}
 			t, counts := a.table("ACTION", "MESSAGE", "PROBLEM"), map[string]int{}
-			err = s.DeadLetters.Drain(cmd.Context(), func(body string) (bool, error) {
-				action, problem := "move", ""
-				m, err := providers.ReadMessage(body)
-				switch {
-				case err != nil && drop:
-					action, problem = "drop", err.Error()
-				case err != nil:
-					action, problem = "keep", err.Error()
-				case !dryRun:
-					if err := s.Queue.Send(cmd.Context(), m); err != nil {
-						return false, err
-					}
-				}
-				counts[action]++
-				t.add(map[string]string{"action": action, "message": body, "problem": problem}, action, loose.Cut(body, 200), problem)
-				return !dryRun && action != "keep", nil
-			})
+			letters, err := s.Redrive(cmd.Context(), dryRun, drop)
+			for _, letter := range letters {
+				counts[letter.Action]++
+				t.add(letter, letter.Action, loose.Cut(letter.Message, 200), letter.Problem)
+			}
 			if err := errors.Join(err, t.flush()); err != nil {
 				return err
 			}

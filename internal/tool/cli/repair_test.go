@@ -3,6 +3,8 @@ package cli_test
 import (
 	"context"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
@@ -166,4 +168,17 @@ func TestVerifyOffline(t *testing.T) {
 	u.fails("verify ../../../events/thunderbit-distill-completed.json --secret-file $DIR/secret").prints("secret_white_space")
 	u.save("body.json", `{"id":"batch_1"}`)
 	u.fails("verify $DIR/body.json").says("not the body alone")
+}
+
+func TestRedriveForwardsAgain(t *testing.T) {
+	ids := make(chan string, 1)
+	service := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { ids <- r.Header.Get("webhook-id") }))
+	t.Cleanup(service.Close)
+	u := setup(t, devstack.Config{ForwardTo: service.URL})
+	equal(t, "error", u.ForwardDeadLetters.SendText(t.Context(), `{"detail-type":"Job Failed","detail":{"eventId":"e"}}`), nil)
+	u.fails("doctor").prints("FAIL  unforwarded events")
+	u.ok("redrive").says("Moved 1")
+	equal(t, "webhook-id", <-ids, "e")
+	u.stdin = "not base64!"
+	u.fails("secret set forward-secret").says("must be base64")
 }

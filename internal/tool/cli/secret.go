@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/scrapehook/scrapehook/internal/aws/secrets"
 	"github.com/scrapehook/scrapehook/internal/provider"
@@ -78,6 +79,9 @@ func (a *app) showSecret(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	if name == stack.ForwardSecret.Name { // as every verifier takes it
+		value = stack.ForwardSecret.Prefix + strings.TrimPrefix(value, stack.ForwardSecret.Prefix)
+	}
 	t := a.table()
 	t.add(map[string]string{"name": name, "value": value}, value)
 	return t.flush()
@@ -93,7 +97,7 @@ func (a *app) setSecret(ctx context.Context, secret provider.Secret, generate, r
 	if err != nil {
 		return err
 	}
-	value := secret.Prefix + rand.Text() + rand.Text()
+	value := secret.Prefix + (rand.Text() + rand.Text())[:48]
 	if !generate {
 		if value, err = a.readSecret(ctx, "-", "New value of "+name); err != nil {
 			return err
@@ -101,6 +105,9 @@ func (a *app) setSecret(ctx context.Context, secret provider.Secret, generate, r
 		if value = strings.TrimSpace(value); value == "" || strings.ContainsFunc(value, unicode.IsControl) || !utf8.ValidString(value) {
 			return errors.New("the value must be one line of text, so nothing was changed")
 		}
+	}
+	if _, err := standardwebhooks.NewWebhook(value); err != nil && secret == stack.ForwardSecret {
+		return errors.New("the value must be base64, with or without whsec_ before it, so nothing was changed")
 	}
 	current, err := stored.Get(ctx)
 	if err != nil && !errors.Is(err, secrets.ErrUnset) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -19,9 +20,9 @@ import (
 
 func (a *app) send() *cobra.Command {
 	var (
-		name, run, address string
-		forge              bool
-		age                time.Duration
+		name, run, address, secretFile string
+		forge                          bool
+		age                            time.Duration
 	)
 	cmd := &cobra.Command{
 		Use:   "send {" + strings.Join(providers.Names(), " | ") + "} [FILE | -]",
@@ -30,7 +31,8 @@ func (a *app) send() *cobra.Command {
 Only the simulator knows the Thunderbit samples' jobs, so a deployed stack will park them.`,
 		Example: `  scrapehook send thunderbit --local
   scrapehook send extentapi --sample product-done --run trial --local
-  scrapehook send extentapi body.json --forge --local`,
+  scrapehook send extentapi body.json --forge --local
+  scrapehook send extentapi --url http://127.0.0.1:3000/hook --secret-file secret.txt`,
 		Args:              takes(1, 2),
 		ValidArgsFunction: completeFirst(providers.Names()...),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -43,20 +45,14 @@ Only the simulator knows the Thunderbit samples' jobs, so a deployed stack will 
 			if err != nil {
 				return err
 			}
-			s, err := a.openToChange(ctx)
+			address, secret, err := a.webhookTarget(ctx, p, address, secretFile, forge)
 			if err != nil {
 				return err
 			}
-			route, secret := s.Routes[p.Name], rand.Text()
-			if !forge {
-				if secret, err = s.Secret(ctx, route.Secret); err != nil {
-					return err
-				}
+			if run != "" {
+				address += map[bool]string{true: "&", false: "?"}[strings.Contains(address, "?")] + "run=" + run
 			}
-			if route.URL = cmp.Or(address, route.URL); run != "" {
-				route.URL += "?run=" + run
-			}
-			status, reply, err := stack.Post(ctx, route.URL, p.Sign(body, a.Now().Add(-age), secret), body)
+			status, reply, err := stack.Post(ctx, address, p.Sign(body, a.Now().Add(-age), secret), body)
 			if err != nil {
 				return err
 			}
@@ -71,6 +67,7 @@ Only the simulator knows the Thunderbit samples' jobs, so a deployed stack will 
 	cmd.Flags().StringVar(&name, "sample", "", "the sample's `name`, such as extract-failed or product-done (default distill-completed or article-done)")
 	cmd.Flags().StringVar(&run, "run", "", "the job's `label`")
 	cmd.Flags().StringVar(&address, "url", "", "post to this `URL` in place of the stack's, as for sam local start-api")
+	cmd.Flags().StringVar(&secretFile, "secret-file", "", "the `file` with the secret to sign with; with --url, no stack is needed")
 	cmd.Flags().BoolVar(&forge, "forge", false, "sign with a wrong secret")
 	cmd.Flags().DurationVar(&age, "age", 0, "date the signature this long ago")
 	var names []string
@@ -79,6 +76,28 @@ Only the simulator knows the Thunderbit samples' jobs, so a deployed stack will 
 	}
 	complete(cmd, "sample", names...)
 	return cmd
+}
+
+// webhookTarget takes from the stack whichever of the address and the secret it is not given.
+func (a *app) webhookTarget(ctx context.Context, p provider.Provider, address, secretFile string, forge bool) (_, secret string, err error) {
+	if forge {
+		secret = rand.Text()
+	} else if secretFile != "" {
+		if secret, err = a.readSecret(ctx, secretFile, "Signing secret"); err != nil || strings.TrimSpace(secret) == "" {
+			return "", "", cmp.Or(err, fmt.Errorf("%s holds no secret", secretFile))
+		}
+	}
+	if address != "" && secret != "" {
+		return address, strings.TrimSpace(secret), nil
+	}
+	s, err := a.openToChange(ctx)
+	if err != nil {
+		return "", "", err
+	}
+	if secret == "" {
+		secret, err = s.Secret(ctx, p.SigningSecret.Name)
+	}
+	return cmp.Or(address, s.Routes[p.Name].URL), strings.TrimSpace(secret), err
 }
 
 func (a *app) webhookBody(ctx context.Context, p provider.Provider, sampleName string, files []string) ([]byte, error) {

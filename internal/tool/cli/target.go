@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -26,17 +27,36 @@ type target struct{ stack, local, profile, region string }
 func (t *target) addFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
 	flags.StringVar(&t.stack, "stack", "", "the `name` of a deployed stack (default $SCRAPEHOOK_STACK)")
-	flags.StringVar(&t.local, "local", "", "use the stack of scrapehook dev, at its AWS `URL`")
+	flags.StringVar(&t.local, "local", "", "use the stack of scrapehook dev, at its AWS `URL` (default $SCRAPEHOOK_LOCAL, a URL or 1)")
 	flags.Lookup("local").NoOptDefVal = "http://" + defaultAWSListen
 	flags.StringVar(&t.profile, "profile", "", "the AWS profile's `name`")
 	flags.StringVar(&t.region, "region", "", "the AWS region's `name`")
 	root.MarkFlagsMutuallyExclusive("stack", "local")
 }
 
+// withDefaults applies SCRAPEHOOK_LOCAL. It never lets the environment choose between two stacks.
+func (t target) withDefaults(getenv func(string) string) (target, error) {
+	const usual = "http://" + defaultAWSListen
+	address := getenv("SCRAPEHOOK_LOCAL")
+	if on, err := strconv.ParseBool(address); err == nil {
+		address = map[bool]string{true: usual}[on]
+	}
+	switch {
+	case address == "" || t.stack != "":
+	case t.local == "" && getenv("SCRAPEHOOK_STACK") != "":
+		return t, errors.New("both SCRAPEHOOK_STACK and SCRAPEHOOK_LOCAL are set: unset one, or pass --stack or --local")
+	case t.local == "" || t.local == usual:
+		t.local = address
+	}
+	return t, nil
+}
+
 // open connects to the stack.
 func (a *app) open(ctx context.Context) (s *stack.Stack, err error) {
-	t := a.target
+	t, err := a.target.withDefaults(a.Getenv)
 	switch name := cmp.Or(t.stack, a.Getenv("SCRAPEHOOK_STACK")); {
+	case err != nil:
+		return nil, err
 	case t.local != "":
 		if !strings.Contains(t.local, "://") {
 			t.local = "http://" + t.local
@@ -93,7 +113,7 @@ func (t target) flags() string {
 
 // localStack returns the operator's view of a stack in this process.
 func localStack(server *devstack.Server) (*stack.Stack, error) {
-	s, err := stack.New(server.AWS, devstack.Name, server.Template.Outputs())
+	s, err := stack.New(server.AWS, devstack.Name, server.Outputs())
 	if err == nil {
 		s.Account, s.Local, s.Flags = emulator.Account, true, target{local: server.AWSURL}.flags()
 	}

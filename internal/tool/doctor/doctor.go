@@ -70,6 +70,11 @@ func Examine(ctx context.Context, s *stack.Stack, names []string) []Check {
 	e.add("runs", e.runs())
 	e.add("parked jobs", e.parked(names))
 	e.add("dead letters", e.deadLetters(s.DeadLetters))
+	if s.ForwardQueue != nil {
+		e.add(stack.ForwardSecret.Name, e.secret(stack.ForwardSecret))
+		e.add("forwarding", e.forwarding())
+		e.add("unforwarded events", e.deadLetters(s.ForwardDeadLetters))
+	}
 	if !s.Local { // which has no alarms or quotas
 		e.add("alarms", e.alarms())
 		e.add("concurrency", e.concurrency())

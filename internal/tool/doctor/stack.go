@@ -80,6 +80,17 @@ func (e *exam) deadLetters(q *queue.Queue) Check {
 	return passed("none")
 }
 
+// forwarding sends nothing to the user's service. It goes by what is left in the queue.
+func (e *exam) forwarding() Check {
+	switch depth, err := e.ForwardQueue.Depth(e.ctx); {
+	case err != nil:
+		return unable(err)
+	case depth > 0:
+		return warned(words.Count(depth, "event")+" not yet taken by the service", "If that lasts, the forwarder's log has the service's answers. Each event is tried for a day.")
+	}
+	return passed("no event is waiting")
+}
+
 func (e *exam) alarms() Check {
 	const settling = 20 * time.Minute // a new stack has had no sweeps yet
 	// CloudFormation's names. The prefix alone would also match a stack whose name starts with this one's.
@@ -124,6 +135,9 @@ func judgeConcurrency(allowed int, parameters map[string]string) Check {
 	for _, name := range []string{"WorkerConcurrency", "DeliveryConcurrency"} {
 		n, _ := strconv.Atoi(parameters[name])
 		busy += n
+	}
+	if parameters["ForwardUrl"] != "" {
+		busy += 2
 	}
 	detail := fmt.Sprintf("the account runs %d functions at once, and this stack's background work can take %d", allowed, busy)
 	if allowed-busy < receiversNeed {

@@ -15,17 +15,22 @@ import (
 	"github.com/scrapehook/scrapehook/internal/provider/providers"
 )
 
+// ForwardSecret signs forwarded events.
+var ForwardSecret = provider.Secret{Name: "forward-secret", Output: "ForwardSecretArn", Prefix: "whsec_"}
+
 // Secrets lists every secret that a stack can have.
 func Secrets() (all []provider.Secret) {
 	for _, p := range providers.All {
 		all = append(all, p.Secrets()...)
 	}
-	return all
+	return append(all, ForwardSecret)
 }
 
 // SecretNamed returns one of the stack's secrets.
 func (s *Stack) SecretNamed(name string) (*secrets.Secret, error) {
-	if s.Secrets[name] == nil {
+	if s.Secrets[name] == nil && name == ForwardSecret.Name {
+		return nil, errors.New("this stack forwards nothing: deploy it with ForwardUrl, or pass --forward-to to scrapehook dev")
+	} else if s.Secrets[name] == nil {
 		return nil, fmt.Errorf("stack %s has no %s: %w", s.Name, name, ErrOld)
 	}
 	return s.Secrets[name], nil

@@ -45,6 +45,8 @@ type Stack struct {
 	Archive            *archive.Archive
 	Bus                *bus.Bus
 	Queue, DeadLetters *queue.Queue
+	// These two are nil unless it forwards events.
+	ForwardQueue, ForwardDeadLetters *queue.Queue
 	// Secrets and Routes hold those that this stack has, by name and by provider.
 	Secrets map[string]*secrets.Secret
 	Routes  map[string]Route
@@ -119,6 +121,9 @@ func New(cfg aws.Config, name string, outputs map[string]string) (*Stack, error)
 		DeadLetters: queue.New(cfg, output("DeadLetterQueueUrl")),
 		Secrets:     map[string]*secrets.Secret{},
 		Routes:      map[string]Route{},
+	}
+	if url := outputs["ForwardQueueUrl"]; url != "" {
+		s.ForwardQueue, s.ForwardDeadLetters = queue.New(cfg, url), queue.New(cfg, output("ForwardDeadLetterQueueUrl"))
 	}
 	for _, secret := range Secrets() {
 		if arn := outputs[secret.Output]; arn != "" {

@@ -17,6 +17,9 @@ import (
 
 // Track has the stack collect a Thunderbit job whether or not its webhook comes.
 func (s *Stack) Track(ctx context.Context, t thunderbit.JobType, id, run string, checkAfter time.Duration) error {
+	if s.Outputs[devstack.PollOnlyOutput] != "" { // there is no webhook to wait for
+		checkAfter = min(checkAfter, 10*time.Second)
+	}
 	return s.Queue.Send(ctx, queue.Message{Track: &queue.Track{
 		Provider: tb.Provider.Name, JobType: string(t), ID: id, Run: run, CheckAfterSeconds: new(checkAfter.Seconds()),
 	}})

@@ -1,0 +1,60 @@
+package forward
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/scrapehook/scrapehook/internal/aws/bus"
+	"github.com/scrapehook/scrapehook/internal/loose"
+	"github.com/scrapehook/scrapehook/internal/service/run"
+	"github.com/scrapehook/scrapehook/pkg/result"
+)
+
+const (
+	// linkLife is at most that: a link also ends with the credentials that signed it.
+	linkLife = time.Hour
+	maxLinks = 50
+)
+
+// body is the event as it is, with fresh links to its results.
+func (f *forwarder) body(ctx context.Context, e bus.Envelope) ([]byte, error) {
+	data := map[string]any{}
+	for name, value := range e.Detail {
+		data[name] = value
+	}
+	if results := loose.TakeOrZero[loose.Object](maps.Clone(e.Detail), "results"); results != nil {
+		if err := f.addLinks(ctx, results, loose.TakeOrZero[string](maps.Clone(e.Detail), "run"), e.Source == result.RunSource); err != nil {
+			return nil, err
+		}
+		data["results"] = results
+	}
+	return loose.Marshal(struct {
+		Type      string         `json:"type"`
+		Timestamp time.Time      `json:"timestamp"`
+		Data      map[string]any `json:"data"`
+	}{e.DetailType, e.Time, data})
+}
+
+func (f *forwarder) addLinks(ctx context.Context, results loose.Object, name string, ofRun bool) error {
+	files, truncated := []result.File{{Key: loose.TakeOrZero[string](maps.Clone(results), "key")}}, false
+	if ofRun {
+		manifest, err := run.ReadManifest(ctx, f.files, name)
+		if err != nil && !errors.Is(err, run.ErrExpired) {
+			return err
+		}
+		files, truncated = manifest.Parts[:min(len(manifest.Parts), maxLinks)], len(manifest.Parts) > maxLinks || err != nil
+	}
+	links := make([]string, len(files))
+	for i, file := range files {
+		var err error
+		if links[i], err = f.files.Link(ctx, file.Key, linkLife); err != nil {
+			return err
+		}
+	}
+	if results["urls"], _ = loose.Marshal(links); truncated { // texts always encode
+		results["urlsTruncated"] = []byte("true")
+	}
+	return nil
+}
