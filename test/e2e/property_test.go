@@ -14,6 +14,7 @@ import (
 	"github.com/scrapehook/scrapehook/internal/local/sample"
 	"github.com/scrapehook/scrapehook/internal/provider"
 	"github.com/scrapehook/scrapehook/pkg/result"
+	"github.com/scrapehook/scrapehook/pkg/thunderbit"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
 )
 
@@ -135,6 +136,8 @@ func TestSoak(t *testing.T) {
 		return f
 	}
 
+	nightly := list("night", thunderbit.Distill, 100*(3+*soak/1000))
+	w.start(nightly)
 	rows, dropped, repeated := map[string]int{}, 0, 0
 	for i := range *soak {
 		id := fmt.Sprint("job_", i)
@@ -165,7 +168,9 @@ func TestSoak(t *testing.T) {
 	for id, n := range rows {
 		w.wantRows(id, n)
 	}
-	equal(t, "records and dead letters", []int{len(w.list("")), len(w.deadLetters)}, []int{*soak, 0})
+	w.wantRun(nightly)
+	w.wantPaid(once, len(nightly.Rows))
+	equal(t, "records and dead letters", []int{len(w.list("")) - w.sim.Stats().Credits/100, len(w.deadLetters)}, []int{*soak, 0})
 	t.Logf("%d jobs, %d webhooks dropped, %d repeated, %d of %d calls failed, %d events",
 		*soak, dropped, repeated, failed.Load(), len(w.calls), len(w.events))
 }

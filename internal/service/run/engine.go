@@ -128,7 +128,7 @@ func (e *Engine) attempt(ctx context.Context, name string, log *slog.Logger) (ag
 	err = lease.Write(ctx, func(r *ledger.Run) { r.Release(a.Progress, a.due, e.now()) })
 	if errors.Is(err, work.ErrLeaseLost) {
 		log.Warn("lease lost")
-		return false, nil, nil
+		return false, nil, e.dropIfEnded(ctx, name)
 	}
 	if a.line != nil && !a.held {
 		next = a.line.Next(e.slots)
@@ -160,7 +160,7 @@ func (a *attempt) conclude(err error) {
 		a.Trouble, a.due = new(provider.Classify(err).Cause()), now.Add(work.Backoff(a.Name, a.Attempts, a.Setbacks, work.MaxBackoff))
 		a.WaitsFor, a.WaitsUntil = "another try", a.due
 		a.Setbacks++
-		a.log.Warn("will try again", "code", a.Trouble.Code, "error", a.Trouble.Message, "dueAt", a.due)
+		a.log.Warn("will try again", "code", a.Trouble.Code, "error", err, "dueAt", a.due)
 		return
 	}
 	a.Setbacks, a.Trouble = 0, a.Obstacle
