@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/scrapehook/scrapehook/internal/aws/archive"
+	"github.com/scrapehook/scrapehook/internal/aws/awserror"
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/pkg/result"
@@ -101,5 +102,8 @@ func (f *Failure) Unwrap() error { return f.Err }
 
 // Cause returns the failure as a record or an event states it.
 func (f *Failure) Cause() result.Error {
+	if explained, ok := awserror.Explain(f.Err); ok {
+		return result.Error{Code: f.Code, Message: explained}
+	}
 	return result.Error{Code: f.Code, Message: loose.Cut(f.Error(), 500)}
 }

@@ -27,6 +27,10 @@ type reply struct {
 	jobType JobType
 	each    func(Job, Row) error
 
+	// fed counts the bytes given to the decoder. The row or other value in hand began at start.
+	fed, start int64
+	text       []byte // room to unquote in
+
 	page    listing
 	failure loose.Object // the envelope, if it reports a failure
 }
@@ -46,11 +50,19 @@ func newReply(body io.Reader, t JobType, each func(Job, Row) error) *reply {
 
 // Read feeds the decoder, and stops once the value in hand has passed the limit.
 func (r *reply) Read(p []byte) (int, error) {
-	room := MaxRowBytes + 1 - len(r.dec.UnreadBuffer())
+	room := MaxRowBytes + 1 - (r.fed - r.start)
 	if room <= 0 {
 		return 0, ErrRowTooLarge
 	}
-	return r.body.Read(p[:min(len(p), room)])
+	n, err := r.body.Read(p[:min(int64(len(p)), room)])
+	r.fed += int64(n)
+	return n, err
+}
+
+// more reports whether another value comes before the end of an object or a list.
+func (r *reply) more(end jsontext.Kind) bool {
+	r.start = r.dec.InputOffset()
+	return r.dec.PeekKind() != end
 }
 
 func (r *reply) read() error {
@@ -80,7 +92,7 @@ func (r *reply) object(name string, descend func(before loose.Object) error) (lo
 	if err := r.expect('{'); err != nil {
 		return fields, err
 	}
-	for r.dec.PeekKind() != '}' {
+	for r.more('}') {
 		token, err := r.dec.ReadToken()
 		if err != nil {
 			return fields, err
@@ -110,12 +122,8 @@ func (r *reply) rows(before loose.Object) error {
 	if err := r.expect('['); err != nil {
 		return err
 	}
-	for r.dec.PeekKind() != ']' {
-		value, err := r.dec.ReadValue()
-		if err != nil {
-			return err
-		}
-		row, err := parseRow(value, r.jobType)
+	for r.more(']') {
+		row, err := r.row()
 		if err != nil {
 			return fmt.Errorf("row %d: %w", r.page.Rows, err)
 		}
@@ -127,6 +135,35 @@ func (r *reply) rows(before loose.Object) error {
 		}
 	}
 	return r.expect(']')
+}
+
+// row takes a page's text straight from the stream, since each further pass over megabytes of it would show.
+func (r *reply) row() (Row, error) {
+	if r.dec.PeekKind() == 'n' {
+		return notReturned(), r.expect('n')
+	}
+	if err := r.expect('{'); err != nil {
+		return Row{}, err
+	}
+	fields, markdown := loose.Object{}, (*string)(nil)
+	for r.dec.PeekKind() != '}' {
+		token, err := r.dec.ReadToken()
+		if err != nil {
+			return Row{}, err
+		}
+		name := token.String()
+		value, err := r.dec.ReadValue()
+		switch {
+		case err != nil:
+			return Row{}, err
+		case name == "markdown" && value.Kind() == '"':
+			r.text, _ = jsontext.AppendUnquote(r.text[:0], value) // what is not UTF-8 becomes U+FFFD
+			markdown = new(string(r.text))
+		default:
+			fields[name] = bytes.Clone(value)
+		}
+	}
+	return parseRow(fields, markdown, r.jobType), r.expect('}')
 }
 
 func (r *reply) expect(kind jsontext.Kind) error {

@@ -25,18 +25,11 @@ type Row struct {
 	Extra map[string]json.RawMessage
 }
 
-func parseRow(value []byte, t JobType) (Row, error) {
-	if isNull(value) {
-		return notReturned(), nil
-	}
-	fields, err := loose.Parse(value)
-	if err != nil {
-		return Row{}, err
-	}
+func parseRow(fields loose.Object, markdown *string, t JobType) Row {
 	row := Row{
 		Index:    loose.TakeCount(fields, "index"),
 		URL:      loose.Take[string](fields, "url"),
-		Markdown: loose.Take[string](fields, "markdown"),
+		Markdown: cmp.Or(markdown, loose.Take[string](fields, "markdown")),
 		Extra:    fields,
 	}
 	if t == Extract {
@@ -50,7 +43,7 @@ func parseRow(value []byte, t JobType) (Row, error) {
 	} else if noError(fields) {
 		delete(fields, "error")
 	}
-	return row, nil
+	return row
 }
 
 func (r *Row) readOutcome(fields loose.Object) {

@@ -144,7 +144,7 @@ func (a *attempt) fail(ctx context.Context, err error) outcome {
 	cause := f.Cause()
 	tries, due, giveUp := afterFailure(a.rec, f, now)
 	tries.Memo = a.memo.String()
-	attrs := []slog.Attr{slog.String("code", cause.Code), slog.String("error", cause.Message)}
+	attrs := []slog.Attr{slog.String("code", cause.Code), slog.String("error", loose.Cut(f.Error(), 1000))}
 
 	if giveUp {
 		event := a.fillEvent(result.Event{Error: &cause}, true)
