@@ -35,7 +35,8 @@ dev: build ## Run the whole stack on this machine
 test: ## Run the tests, with the race detector
 	@test -n "$$BROWSER_FOR_TESTS$$(command -v chromium || command -v chromium-browser || command -v google-chrome)" || \
 		echo "There is no Chromium on PATH, so the browser tests are skipped."
-	go test $(RACE) -timeout 30m ./...
+	go test $(RACE) -timeout 30m -skip FaultMatrix ./...
+	go test -timeout 30m ./test/e2e
 
 test-fast: ## Run every package, without the race detector, the browser or the long tests
 	go test -short ./...
@@ -61,7 +62,7 @@ fuzz: ## Run each fuzz target for FUZZTIME
 
 bench: ## Measure time, memory and reads (needs Linux)
 	go run ./test/bench
-	go test -count=1 -timeout 1h -v ./test/e2e -run 'TestReadsDoNotGrow|TestABurst' -records 100000 -articles 10000
+	go test -count=1 -timeout 1h -v ./test/e2e -run 'TestReadsDoNotGrow|TestABurst|TestARunKeepsUp' -records 100000 -articles 10000 -pro 100000
 
 test-mutants: ## Check that the fault matrix fails without each safeguard
 	go test -count=1 ./test/e2e -run TestTheMatrixNeeds -mutants

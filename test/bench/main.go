@@ -2,6 +2,7 @@
 
 // Command bench measures the real bootstrap programs as separate processes,
 // beside a bare Go handler and a Python one. Run it from the repository's root.
+// Arguments choose among its parts: receivers, fetcher and runs.
 package main
 
 import (
@@ -18,18 +19,19 @@ const folder = ".build/bench"
 
 func main() {
 	aws := newStandIn()
-	thunderbit, extentAPI, worker := build("ThunderbitFunction"), build("ExtentApiFunction"), build("WorkerFunction")
-	receivers := []program{thunderbit, extentAPI, buildFloor("floor", "ThunderbitFunction")}
-	if python, err := installPython(); err != nil {
-		fmt.Println("The Python handler is skipped:", err)
-	} else {
-		receivers = append(receivers, python)
-	}
 	_, cpu, _ := strings.Cut(string(must(os.ReadFile("/proc/cpuinfo"))), "model name\t: ")
 	cpu, _, _ = strings.Cut(cpu, "\n")
 	fmt.Printf("%s, %d cores, %s\n\n", cmp.Or(cpu, runtime.GOARCH), runtime.NumCPU(), runtime.Version())
 
-	targets := slices.Concat(compareReceivers(aws, receivers), measureLargeDelivery(aws, extentAPI), measureWorker(aws, worker))
+	var targets []target
+	for _, part := range []struct {
+		name    string
+		measure func(*standIn) []target
+	}{{"receivers", measureReceivers}, {"fetcher", measureFetcher}, {"runs", measureRuns}} {
+		if len(os.Args) == 1 || slices.Contains(os.Args, part.name) {
+			targets = append(targets, part.measure(aws)...)
+		}
+	}
 	fmt.Println()
 	for _, t := range targets {
 		fmt.Printf("%-6s  %s: %.3g, and the target is at most %g\n", map[bool]string{true: "met", false: "MISSED"}[t.got <= t.most], t.name, t.got, t.most)

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,6 +29,7 @@ type program struct {
 
 // A process is one instance of a program, behind Lambda's Runtime API.
 type process struct {
+	busy    sync.Mutex
 	cmd     *exec.Cmd
 	api     *httptest.Server
 	ready   chan struct{} // it has asked for an event
@@ -37,7 +40,15 @@ type process struct {
 	startUp time.Duration
 }
 
+// start runs a program against the stand-in.
 func start(prog program, aws *standIn) *process {
+	t := template.Load()
+	t.Values["Bucket"], t.Values["ThunderbitBaseUrl"] = "bucket", aws.URL
+	t.Values["Queue"], t.Values["FetchQueue"] = aws.URL+"/0/queue", aws.URL+"/0/fetch"
+	return launch(prog, t.Environment(prog.function), aws.URL)
+}
+
+func launch(prog program, variables map[string]string, endpoint string) *process {
 	p := &process{ready: make(chan struct{}, 1), events: make(chan []byte), replies: make(chan string, 1), exited: make(chan struct{})}
 	p.api = httptest.NewServer(p)
 	p.cmd = exec.Command(prog.command[0], prog.command[1:]...)
@@ -46,13 +57,10 @@ func start(prog program, aws *standIn) *process {
 		"AWS_REGION=us-east-1", "AWS_DEFAULT_REGION=us-east-1", "AWS_ACCESS_KEY_ID=local", "AWS_SECRET_ACCESS_KEY=local",
 		"AWS_SESSION_TOKEN=" + strings.Repeat("x", 1000), "AWS_EC2_METADATA_DISABLED=true", "HOME=" + folder,
 	}
-	t := template.Load()
-	t.Values["Bucket"], t.Values["Queue"], t.Values["ThunderbitBaseUrl"] = "bucket", aws.URL+"/0/queue", aws.URL
-	t.Values["Architecture"] = strings.Replace(runtime.GOARCH, "amd64", "x86_64", 1)
-	for name, value := range t.Environment(prog.function) {
+	for name, value := range variables {
 		p.cmd.Env = append(p.cmd.Env, name+"="+value)
 	}
-	p.cmd.Env = append(p.cmd.Env, "AWS_ENDPOINT_URL="+aws.URL)
+	p.cmd.Env = append(p.cmd.Env, "AWS_ENDPOINT_URL="+endpoint, "ARCHITECTURE="+strings.Replace(runtime.GOARCH, "amd64", "x86_64", 1))
 	log := must(os.Create(folder + "/" + prog.name + ".log"))
 	defer log.Close()
 	p.cmd.Stdout, p.cmd.Stderr = log, log
@@ -108,6 +116,15 @@ func (p *process) invoke(event []byte, want string) time.Duration {
 	return took
 }
 
+// Invoke lets the local stack use it as a function, one event at a time.
+func (p *process) Invoke(_ context.Context, event []byte) ([]byte, error) {
+	p.busy.Lock()
+	defer p.busy.Unlock()
+	p.events <- event
+	defer await(p, p.ready)
+	return []byte(await(p, p.replies)), nil
+}
+
 // cpu returns the time that all its threads have run, in user and kernel mode.
 func (p *process) cpu() time.Duration {
 	var t unix.Timespec
@@ -115,11 +132,14 @@ func (p *process) cpu() time.Duration {
 	return time.Duration(t.Nano())
 }
 
-// peakMB returns its largest resident size.
-func (p *process) peakMB() float64 {
-	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid)))), "VmHWM:")
+func (p *process) peakMB() float64 { return peakMB(p.cmd.Process.Pid) }
+
+// peakMB returns the largest resident size of a process so far, or 0 once it has ended.
+func peakMB(pid int) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
 	var kib float64
-	must(fmt.Sscan(rest, &kib))
+	_, _ = fmt.Sscan(rest, &kib)
 	return kib * 1024 / 1e6
 }
 

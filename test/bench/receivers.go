@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -142,4 +143,15 @@ func measureLargeDelivery(aws *standIn, receiver program) (targets []target) {
 		p.stop()
 	}
 	return targets
+}
+
+func measureReceivers(aws *standIn) []target {
+	thunderbit, extentAPI := build("ThunderbitFunction"), build("ExtentApiFunction")
+	receivers := []program{thunderbit, extentAPI, buildFloor("floor", "ThunderbitFunction")}
+	if python, err := installPython(); err != nil {
+		fmt.Println("The Python handler is skipped:", err)
+	} else {
+		receivers = append(receivers, python)
+	}
+	return slices.Concat(compareReceivers(aws, receivers), measureLargeDelivery(aws, extentAPI))
 }

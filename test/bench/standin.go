@@ -51,12 +51,15 @@ func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	var in struct {
 		MessageBody, ConditionExpression string
-		Item                             map[string]map[string]any
+		Key, Item                        map[string]map[string]any
 	}
 	check(json.NewDecoder(r.Body).Decode(&in))
 	switch {
 	case operation == "SendMessage":
 		fmt.Fprintf(w, `{"MessageId":"1","MD5OfMessageBody":"%x"}`, md5.Sum([]byte(in.MessageBody)))
+		return
+	case operation == "GetItem" && in.Key["sk"]["S"] == "job":
+		fmt.Fprint(w, `{"Item":{"state":{"S":"awaiting"},"jobType":{"S":"batch_distill"},"rev":{"S":"1"}}}`)
 		return
 	case operation == "PutEvents":
 		s.events.Add(1)

@@ -42,6 +42,16 @@ func (s *Server) awsHandler(transport http.RoundTripper) http.Handler {
 	}), dockerHost)
 }
 
+// withLambda lets a caller in this process invoke a function, which the emulator cannot do.
+func withLambda(next http.RoundTripper) http.RoundTripper {
+	return emulator.Transport(func(r *http.Request) (*http.Response, error) {
+		if emulator.Service(r) == "lambda" {
+			return http.DefaultTransport.RoundTrip(r) // to awsHandler
+		}
+		return next.RoundTrip(r)
+	})
+}
+
 func (s *Server) describe(w http.ResponseWriter) {
 	type output struct{ OutputKey, OutputValue string }
 	type member struct {

@@ -44,6 +44,8 @@ type Config struct {
 	// OnEvent sees each published event, and OnRefused the gateway event of each refused request.
 	OnEvent   func(detailType, detail string)
 	OnRefused func(provider string, event []byte)
+	// Function replaces the handlers with its own, given their logical ids and variables. Default: they run in this process.
+	Function func(id string, variables map[string]string) lambda.Handler
 	// Console makes the handler for /console/. Default: none.
 	Console func(*Server) (http.Handler, error)
 }
@@ -100,7 +102,7 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	}
 	s.URL, s.AWSURL = loopback.URL(public), loopback.URL(private)
 	transport = s.observeEvents(transport)
-	env := function.Env{AWS: emulator.Config(s.AWSURL, transport), HTTP: function.Web, Now: cfg.Now, After: time.After}
+	env := function.Env{AWS: emulator.Config(s.AWSURL, withLambda(transport)), HTTP: function.Web, Now: cfg.Now, After: time.After}
 	parameters := map[string]string{"PublicUrl": s.URL, "ThunderbitBaseUrl": cmp.Or(cfg.ThunderbitURL, s.AWSURL+simulatorPath), "ForwardUrl": cfg.ForwardTo}
 	if cfg.ForwardTo == Discard {
 		parameters["ForwardUrl"] = s.AWSURL + "/" + Discard
@@ -159,7 +161,7 @@ func (s *Server) publicHandler(console http.Handler) http.Handler {
 	}
 	if console != nil {
 		mux.Handle("/console/", console)
-		mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
+		mux.Handle("GET /{$}", http.RedirectHandler("/console/runs", http.StatusFound))
 	}
 	return mux
 }

@@ -38,6 +38,9 @@ func (s *Server) function(id string, env function.Env) (lambda.Handler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("timeout of %s: %w", id, err)
 	}
+	if s.cfg.Function != nil {
+		return s.cfg.Function(id, s.environment(id)), nil
+	}
 	log := s.cfg.Log
 	if id == Sweeper { // it has two lines for every sweep, which would bury the rest
 		log = slog.DiscardHandler

@@ -1,0 +1,143 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"text/tabwriter"
+	"time"
+
+	"github.com/aws/aws-lambda-go/lambda"
+
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/local/devstack"
+	"github.com/scrapehook/scrapehook/internal/local/emulator"
+	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
+)
+
+const tool = folder + "/scrapehook"
+
+// A cost is what one part of the system has spent on a list.
+type cost struct {
+	cpu    time.Duration
+	peakMB float64
+}
+
+type runCosts struct {
+	parts        map[string]cost // the functions, and the tool's commands
+	calls, items int64           // the functions' calls to AWS, and the items that those read
+}
+
+// measureRuns takes lists of two sizes through the local stack, whose functions are the real programs.
+func measureRuns(*standIn) (targets []target) {
+	check(run("go", "build", "-o", tool, "./cmd/scrapehook"))
+	small, large := measureRun(10_000), measureRun(100_000)
+	t := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(t, "\nPART\tCPU s, 10,000 ROWS\tCPU s, 100,000\tPEAK MB, 100,000")
+	var functions [2]time.Duration
+	for _, name := range slices.Sorted(maps.Keys(large.parts)) {
+		a, b := small.parts[name], large.parts[name]
+		fmt.Fprintf(t, "%s\t%.2f\t%.2f\t%.0f\n", name, a.cpu.Seconds(), b.cpu.Seconds(), b.peakMB)
+		if targets = append(targets, target{name + ", peak MB for 100,000 rows", b.peakMB, 200}); strings.HasSuffix(name, "Function") {
+			functions[0], functions[1] = functions[0]+a.cpu, functions[1]+b.cpu
+		} else {
+			targets = append(targets, target{name + ", CPU for ten times the rows", b.cpu.Seconds() / a.cpu.Seconds(), 12})
+		}
+	}
+	fmt.Fprintf(t, "AWS calls\t%d\t%d\nitems read\t%d\t%d\n", small.calls, large.calls, small.items, large.items)
+	check(t.Flush())
+	return append(targets,
+		target{"functions, CPU for ten times the rows", functions[1].Seconds() / functions[0].Seconds(), 12},
+		target{"AWS calls for ten times the rows", float64(large.calls) / float64(small.calls), 12},
+		target{"items read for ten times the rows", float64(large.items) / float64(small.items), 12})
+}
+
+func measureRun(rows int) runCosts {
+	var calls, items atomic.Int64
+	var stack *devstack.Server
+	counter := httptest.NewServer(&httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(must(url.Parse(stack.AWSURL))) },
+		ModifyResponse: func(resp *http.Response) error {
+			calls.Add(1)
+			page := struct{ ScannedCount int64 }{map[string]int64{"GetItem": 1}[emulator.Operation(resp.Request)]}
+			if emulator.Operation(resp.Request) == "Query" {
+				check(json.Unmarshal(must(emulator.Peek(&resp.Body)), &page))
+			}
+			items.Add(page.ScannedCount)
+			return nil
+		},
+	})
+	defer counter.Close()
+	functions := map[string]*process{}
+	stack = must(devstack.Start(context.Background(), devstack.Config{
+		Simulator: thunderbittest.Config{Markdown: func(page string) string { return strings.Repeat("A line about "+page+".\n", 20) }},
+		Function: func(id string, variables map[string]string) lambda.Handler {
+			functions[id] = launch(build(id), variables, counter.URL)
+			return functions[id]
+		},
+	}))
+	defer func() {
+		stack.Close()
+		for _, p := range functions {
+			p.stop()
+		}
+	}()
+
+	dir, list := must(os.MkdirTemp("", "bench")), []byte("SKU,URL\n")
+	defer func() { check(os.RemoveAll(dir)) }()
+	for i := range rows {
+		list = fmt.Appendf(list, "%08d,https://shop.example/products/%[1]d\n", i)
+	}
+	check(os.WriteFile(dir+"/list.csv", list, 0o600))
+	use := func(command string) cost {
+		return useTool(append(strings.Fields(strings.ReplaceAll(command, "$DIR", dir)), "--local="+stack.AWSURL))
+	}
+
+	costs := runCosts{parts: map[string]cost{"run start": use("run start night distill $DIR/list.csv --keep SKU")}}
+	use("run wait night --max-failed 0")
+	for len(must(ledger.New(stack.AWS, stack.Template.Values["Table"]).Backlog(context.Background(), ledger.RunLane, 1))) > 0 {
+		time.Sleep(100 * time.Millisecond) // it is cleaning up
+	}
+	costs.calls, costs.items = calls.Load(), items.Load()
+	for id, p := range functions {
+		costs.parts[id] = cost{p.cpu(), p.peakMB()}
+	}
+	for format, out := range map[string]string{"jsonl": "out.jsonl", "csv": "out.csv", "xlsx": "out.xlsx", "markdown": "pages", "table": "out.txt"} {
+		costs.parts["run results as "+format] = use("run results night --format " + format + " --out $DIR/" + out)
+	}
+	costs.parts["submit"] = use("submit distill $DIR/list.csv --resume-dir $DIR")
+	return costs
+}
+
+// useTool watches the tool's memory itself, since the figure that a child leaves behind starts from its parent's.
+func useTool(args []string) (c cost) {
+	var said strings.Builder
+	cmd, ended := exec.Command(tool, args...), make(chan error)
+	cmd.Stderr = &said
+	check(cmd.Start())
+	go func() { ended <- cmd.Wait() }()
+	for {
+		select {
+		case err := <-ended:
+			if err != nil {
+				panic(fmt.Sprint(args, err, said.String()))
+			}
+			c.cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+			return c
+		case <-time.After(5 * time.Millisecond):
+			c.peakMB = max(c.peakMB, peakMB(cmd.Process.Pid))
+		}
+	}
+}
