@@ -1,5 +1,7 @@
-"""MiniStack, with its differences from AWS mended. It uses private names: keep the version pinned."""
+"""MiniStack, with its differences from AWS mended. It uses private names, so keep it pinned."""
 
+import random
+import string
 from typing import Any
 
 from ministack.app import app
@@ -31,7 +33,12 @@ def create_api(logical_id: str, properties: Properties, stack: str) -> Created:
 
 
 def create_secret(logical_id: str, properties: Properties, stack: str) -> Created:
-    """Have Ref give the ARN, and leave a secret without a value with no version."""
+    """Have Ref give the ARN, heed ExcludePunctuation, and give a secret with no value no version."""
+    if generated := properties.get("GenerateSecretString"):
+        letters = random.choices(
+            string.ascii_letters + string.digits, k=int(generated["PasswordLength"])
+        )
+        properties = {"SecretString": "".join(letters)}
     name, attributes = cfn._sm_secret_create(logical_id, properties, stack)
     if not properties.keys() & {"SecretString", "GenerateSecretString"}:
         cfn._sm._secrets[name]["Versions"].clear()

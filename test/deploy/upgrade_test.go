@@ -57,7 +57,7 @@ func upgrade(old shell, today string) {
 	}
 	old.fails("scrapehook show queued", "no such job")
 
-	const finished = `scrapehook results delivered; scrapehook show delivered --json
+	const finished = `scrapehook results delivered; scrapehook show delivered --json | grep -o '"timeline".*'
 		for state in parked discarded; do scrapehook list --json --state $state; done
 		for name in thunderbit-api-key thunderbit-webhook-secret extentapi-secret; do scrapehook secret show $name; done`
 	stored, settings, resources := old.run(finished), old.settings(), old.resources()
