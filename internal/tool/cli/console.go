@@ -20,7 +20,7 @@ func (a *app) console() *cobra.Command {
 	var address string
 	cmd := &cobra.Command{
 		Use:     "console",
-		Short:   "Browse jobs and results in a local web page",
+		Short:   "Browse runs, jobs and results in a local web page",
 		Example: "  scrapehook console --stack scrapehook",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -35,7 +35,7 @@ func (a *app) console() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("%w: choose another address with --listen", err)
 			}
-			a.say("The console is at %s/console/", loopback.URL(l))
+			a.say("The console is at %s/console/runs", loopback.URL(l))
 			return loopback.Serve(cmd.Context(), l, a.followRestarts(s))
 		},
 	}

@@ -115,7 +115,7 @@ func (a *app) sayReady(server *devstack.Server, cfg devstack.Config) error {
 		note = " (simulated)"
 	}
 	t.field("Webhooks", server.URL+"/webhooks/"+strings.Join(providers.Names(), " and /webhooks/"))
-	t.field("Console", server.URL+"/console/")
+	t.field("Console", server.URL+"/console/runs")
 	t.field("AWS", server.AWSURL+" (emulated)")
 	t.field("Thunderbit", server.Template.Values["ThunderbitBaseUrl"]+note)
 	t.field("Data", cfg.DataDir)

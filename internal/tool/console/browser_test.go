@@ -25,7 +25,9 @@ import (
 	"github.com/scrapehook/scrapehook/internal/local/sample"
 	"github.com/scrapehook/scrapehook/internal/provider/extentapi"
 	"github.com/scrapehook/scrapehook/internal/provider/providers"
-	"github.com/scrapehook/scrapehook/internal/provider/thunderbit"
+	thunderbitprovider "github.com/scrapehook/scrapehook/internal/provider/thunderbit"
+	"github.com/scrapehook/scrapehook/internal/service/run"
+	"github.com/scrapehook/scrapehook/pkg/thunderbit"
 	"github.com/scrapehook/scrapehook/pkg/thunderbit/thunderbittest"
 )
 
@@ -122,16 +124,16 @@ func (b browser) use(label, text string) {
 
 func TestADaysWorkByKeyboard(t *testing.T) {
 	b, s := browse(t), setup(t, thunderbittest.Config{})
-	b.open(s.URL)
-	b.shows("No webhook has come yet")
-	s.deliver(thunderbit.Provider, s.job("batch_good", 25), "night", "delivered")
+	b.open(s.URL + "/console/")
+	b.shows("No webhook has been accepted yet")
+	s.deliver(thunderbitprovider.Provider, s.job("batch_good", 25), "night", "delivered")
 	b.shows("25 of 25 ok")
 	b.tabTo("batch_good")
-	s.deliver(thunderbit.Provider, unknownJob("batch_late"), "", "parked")
+	s.deliver(thunderbitprovider.Provider, unknownJob("batch_late"), "", "parked")
 	b.shows("1 job is parked")
 	b.until(`document.activeElement.innerText == "batch_good"`)
 
-	b.open(s.URL)
+	b.open(s.URL + "/console/")
 	b.use("run", "night")
 	b.until(`location.search.includes("run=night") && document.querySelectorAll("tbody tr").length == 1`)
 	b.use("batch_good", "")
@@ -140,8 +142,8 @@ func TestADaysWorkByKeyboard(t *testing.T) {
 	b.shows("page-24")
 
 	s.job("batch_late", 1)
-	b.open(s.URL)
-	b.use("id", "batch_late")
+	b.open(s.URL + "/console/")
+	b.use("q", "batch_late")
 	b.shows("JOB_NOT_FOUND")
 	b.use("Retry", "")
 	b.shows("published Job Completed")
@@ -157,14 +159,16 @@ func TestScrapedContentNeverRunsOrLoads(t *testing.T) {
 	b, s := browse(t), setup(t, thunderbittest.Config{Markdown: func(string) string { return markdown }})
 
 	quoted, _ := json.Marshal(script)
-	s.deliver(thunderbit.Provider, s.job(script, 1), "", "delivered")
+	s.deliver(thunderbitprovider.Provider, s.job(script, 1), "", "delivered")
 	s.deliver(extentapi.Provider, fmt.Appendf(nil, `{"extractionId":"done","type":"article","status":"done","url":%s,"data":{"title":%[1]s,%[1]s:1}}`, quoted), "", "delivered")
 	s.deliver(extentapi.Provider, fmt.Appendf(nil, `{"extractionId":"dead","type":"article","status":"dead","errorMessage":%s,"errorClass":%[1]s}`, quoted), "", "delivered")
 	s.post(extentapi.Provider, []byte(script), "a guess", "")
 
-	_, err := chromedp.Call(b.ctx, page.SetBypassCSP, page.SetBypassCSPParams{Enabled: true}) // so that the escaping is tested alone
+	_, err := s.StartRun(t.Context(), run.Start{Name: "night", JobType: thunderbit.Distill, Rows: []run.Row{{URL: "https://example.com", Input: fmt.Appendf(nil, `{%s:%[1]s}`, quoted)}}})
 	b.check(err)
-	for _, path := range []string{"", "job?id=" + url.QueryEscape(script), "job?id=done", "job?id=dead", "refused", "job?id=x" + url.QueryEscape(script)} {
+	_, err = chromedp.Call(b.ctx, page.SetBypassCSP, page.SetBypassCSPParams{Enabled: true}) // so that the escaping is tested alone
+	b.check(err)
+	for _, path := range []string{"", "job?id=" + url.QueryEscape(script), "job?id=done", "job?id=dead", "row?id=done&provider=extentapi&delivery=done", "run?name=night", "row?name=night", "refused", "job?id=x" + url.QueryEscape(script)} {
 		b.open(s.URL + "/console/" + path)
 		b.until(`document.body.textContent.includes("<script>window.ran=1</script>")`)
 		harm := b.eval(`[...document.querySelectorAll("main :is(script, img, [onclick]), a[href^=java]")].map(e => e.outerHTML).concat(window.ran ? "a script ran" : [])`)
@@ -195,19 +199,29 @@ func TestEveryPageFitsItsScreen(t *testing.T) {
 		}
 	}
 	visit("empty", "")
+	visit("no-runs", "runs")
+	s.startRun("prices-0425", 120, func(int) bool { return false })
+	s.startRun("prices-0426", 240, func(i int) bool { return i%37 == 2 })
+	b.open(s.URL + "/console/run?name=prices-0426")
+	b.shows("Failed rows")
+	for _, status := range []string{"failed", "done"} {
+		s.deliver(extentapi.Provider, sample.Extraction("ext_story", "article", status, 1), "", "delivered")
+	}
 	shown := []string{"distill-completed", "extract-completed", "distill-cancelled", "article-done", "product-done", "article-dead"}
 	for _, one := range sample.All() {
 		if p, _ := providers.Named(one.Provider); slices.Contains(shown, one.Name) {
 			s.deliver(p, one.Body, "nightly-0426", "delivered")
 		}
 	}
-	s.deliver(thunderbit.Provider, unknownJob("batch_9c01e4d27f3a"), "", "parked")
-	s.deliver(thunderbit.Provider, s.job("batch_51b7a0c8d2e6", 100), "docs-crawl", "delivered")
-	s.post(thunderbit.Provider, unknownJob("batch_1"), "local_thunderbit", "")
+	s.deliver(thunderbitprovider.Provider, unknownJob("batch_9c01e4d27f3a"), "", "parked")
+	s.deliver(thunderbitprovider.Provider, s.job("batch_51b7a0c8d2e6", 100), "docs-crawl", "delivered")
+	s.post(thunderbitprovider.Provider, unknownJob("batch_1"), "local_thunderbit", "")
 	s.post(extentapi.Provider, []byte("{}"), "a guess", "")
 	for name, path := range map[string]string{
 		"jobs": "", "distill": "job?id=batch_distill_completed", "product": "job?id=ext_product_done",
-		"parked": "job?id=batch_9c01e4d27f3a", "refused": "refused", "error": "job?id=nope",
+		"parked": "job?id=batch_9c01e4d27f3a", "refused": "refused", "nothing": "job?id=nope", "error": "?state=none",
+		"runs": "runs", "run": "run?name=prices-0426", "failed-rows": "run?name=prices-0426&failed", "story": "job?id=ext_story",
+		"row": "row?name=prices-0426", "article": "row?id=ext_story&provider=extentapi&delivery=done",
 	} {
 		visit(name, path)
 	}

@@ -4,17 +4,23 @@ package console
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"embed"
 	"errors"
+	"fmt"
 	"html/template"
 	"io/fs"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/scrapehook/scrapehook/internal/aws/archive"
-	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/aws/awserror"
 	"github.com/scrapehook/scrapehook/internal/local/loopback"
+	"github.com/scrapehook/scrapehook/internal/service/run"
 	"github.com/scrapehook/scrapehook/internal/tool/stack"
+	"github.com/scrapehook/scrapehook/internal/tool/words"
 )
 
 //go:embed pages static
@@ -24,35 +30,41 @@ var assets embed.FS
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
+// pageTimeout has a page say that the stack is not answering, in place of hanging with it.
+const pageTimeout = 8 * time.Second
+
 type console struct {
 	stack    *stack.Stack
 	refusals *Refusals
 	pages    *template.Template
+	actions  actions
 }
 
 // New returns the handler for /console/. Refusals is nil but for a stack in this process.
 func New(s *stack.Stack, refusals *Refusals) http.Handler {
 	c := &console{stack: s, refusals: refusals}
 	c.pages = template.Must(template.New("").Funcs(template.FuncMap{
-		"stack": func() *stack.Stack { return s },
-		"isDev": func() bool { return refusals != nil },
-		"time":  func(t time.Time) string { return t.UTC().Format(time.DateTime) },
-		"outcome": func(job ledger.Summary) string {
-			return stack.Listing{Summary: job, Total: job.Succeeded + job.Failed}.Outcome()
-		},
-		"advice": func(job ledger.Summary) string { text, _ := s.Advice(job); return text },
-		"kind":   kind,
+		"stack":   func() *stack.Stack { return s },
+		"isDev":   func() bool { return refusals != nil },
+		"now":     func() time.Time { return s.Now() },
+		"time":    func(t time.Time) string { return t.UTC().Format(time.DateTime) },
+		"count":   words.Count,
+		"percent": func(part, whole int) string { return fmt.Sprintf("%.2f%%", 100*float64(part)/float64(max(whole, 1))) },
+		"tone":    tone,
+		"verdict": runVerdict,
 	}).ParseFS(assets, "pages/*.html"))
 
 	mux := http.NewServeMux()
 	static, _ := fs.Sub(assets, "static") // the name is valid
-	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
+	mux.Handle("GET /{$}", http.RedirectHandler("/console/runs", http.StatusFound))
 	mux.Handle("GET /console/static/{file}", http.StripPrefix("/console/static", http.FileServerFS(static)))
-	mux.Handle("GET /console/{$}", c.handle(c.jobs))
-	mux.Handle("GET /console/job", c.handle(c.job))
+	for path, page := range map[string]handler{"{$}": c.jobs, "job": c.job, "runs": c.runs, "run": c.run, "row": c.row, "find": c.find} {
+		mux.Handle("GET /console/"+path, c.handle(briefly(page)))
+	}
 	mux.Handle("GET /console/download", c.handle(c.download))
-	mux.Handle("POST /console/retry", c.handle(c.retry))
-	mux.Handle("POST /console/replay", c.handle(c.replay))
+	for name, act := range map[string]action{"retry": c.retry, "discard": c.discard, "replay": c.replay, "run/cancel": c.cancelRun, "run/retry": c.retryRun} {
+		mux.Handle("POST /console/"+name, c.handle(c.actions.once(act, func() time.Time { return s.Now() })))
+	}
 	if refusals != nil {
 		mux.Handle("GET /console/refused", c.handle(c.refused))
 	}
@@ -83,24 +95,65 @@ func guard(next http.Handler) http.Handler {
 
 var errBadRequest = errors.New("bad request")
 
+type handler func(http.ResponseWriter, *http.Request) error
+
+func briefly(h handler) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
+		defer cancel()
+		return h(w, r.WithContext(ctx))
+	}
+}
+
+type errorPage struct {
+	Title, Message string
+	// Passing says that the same address may work in a moment.
+	Passing bool
+}
+
 // handle shows a handler's error as a page.
-func (c *console) handle(h func(http.ResponseWriter, *http.Request) error) http.HandlerFunc {
+func (c *console) handle(h handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		err, status := h(w, r), http.StatusBadGateway
-		switch {
-		case err == nil:
+		err := h(w, r)
+		if err == nil {
 			return
-		case errors.Is(err, stack.ErrNoJob) || errors.Is(err, archive.ErrNotFound):
-			status = http.StatusNotFound
-		case errors.Is(err, stack.ErrWrongState):
-			status = http.StatusConflict
+		}
+		status, page := http.StatusConflict, errorPage{Title: "That cannot be done", Message: explain(err)}
+		switch _, ofAWS := awserror.Explain(err); {
+		case errors.Is(err, stack.ErrNoJob) || errors.Is(err, run.ErrNoRun) || errors.Is(err, archive.ErrNotFound) || errors.Is(err, run.ErrExpired):
+			status, page.Title = http.StatusNotFound, "Not found"
 		case errors.Is(err, errBadRequest):
 			status = http.StatusBadRequest
+		case ofAWS || errors.Is(err, context.DeadlineExceeded):
+			status, page.Title, page.Passing = http.StatusBadGateway, "The stack is not answering", r.Method == http.MethodGet
 		}
-		if c.render(w, status, "error.html", map[string]string{"Title": http.StatusText(status), "Message": err.Error()}) != nil {
-			http.Error(w, err.Error(), status)
+		if c.render(w, status, "error.html", page) != nil {
+			http.Error(w, page.Message, status)
 		}
 	}
+}
+
+// explain never gives the SDK's own words.
+func explain(err error) string {
+	text, ofAWS := awserror.Explain(err)
+	switch {
+	case err == nil:
+		return ""
+	case strings.Contains(text, "credentials"):
+		return "Your AWS credentials have expired or are not valid. Sign in again. If they came from environment variables, also restart the console."
+	case ofAWS:
+		return strings.ToUpper(text[:1]) + text[1:] + "."
+	case errors.Is(err, context.DeadlineExceeded):
+		return "The stack did not answer in time."
+	}
+	return err.Error()
+}
+
+// tone is the colour of a verdict.
+func tone(v stack.Verdict) string {
+	return cmp.Or(map[stack.Verdict]string{
+		stack.OK: "good", stack.Unfinished: "open", running: "open", stack.Failed: "bad", stack.Parked: "bad", held: "bad", stack.Discarded: "quiet",
+	}[v], "warn")
 }
 
 func (c *console) render(w http.ResponseWriter, status int, name string, data any) error {

@@ -144,16 +144,17 @@ func TestOnlyItsOwnPagesMayUseIt(t *testing.T) {
 func TestPages(t *testing.T) {
 	t.Parallel()
 	s := setup(t, thunderbittest.Config{})
-	s.get("/console/", 200, "No webhook has come yet", "scrapehook send extentapi --local")
+	s.get("/console/", 200, "No webhook has been accepted yet", "scrapehook send extentapi --local")
 	s.get("/console/refused", 200, "Nothing has been refused")
 	s.get("/console/job?id=nope", 404, "no such job")
 	s.get("/console/?state=done", 400)
 
 	s.post(thunderbitprovider.Provider, []byte("{}"), "local_thunderbit", "")
 	s.get("/console/refused", 200, "whsec_stripped")
+	s.get("/console/", 200, "1 request refused")
 
 	s.deliver(thunderbitprovider.Provider, s.job("a/b&c d", 21), "", "delivered")
-	first := s.get(link(s.get("/console/", 200, "1 completed"), "a/b"), 200, "webhook verified and stored", "page-19", "<h1>Simulated page</h1>")
+	first := s.get(link(s.get("/console/", 200, "21 ok"), "a/b"), 200, "webhook verified and stored", "page-19", "<h1>Simulated page</h1>")
 	if last := s.get(link(first, "Next rows"), 200, "page-20"); strings.Contains(last, "page-19") || strings.Contains(last, "Next rows") {
 		t.Error("the last page has more than its row")
 	}
@@ -165,7 +166,8 @@ func TestPages(t *testing.T) {
 		s.deliver(extentapi.Provider, sample.Extraction(fmt.Sprint("ext_", i), "product", "done", 0), "", "delivered")
 	}
 	s.get(link(s.get("/console/", 200, "ext_49"), "Older"), 200, "a/b&amp;c d")
-	s.get("/console/job?id=+ext_1+", 200, "<th>attributes.serial</th>", "<td>12345678901234567890</td>")
+	s.get("/console/job?id=+ext_1+", 302, "/console/job?id=ext_1")
+	s.get("/console/job?id=ext_1", 200, `<dt>attributes.serial</dt><dd dir="auto">12345678901234567890</dd>`)
 }
 
 // endless is a result file that exists only as it is read.

@@ -4,45 +4,55 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 
-	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/internal/tool/export"
 	"github.com/scrapehook/scrapehook/internal/tool/safe"
-	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
 func (c *console) download(w http.ResponseWriter, r *http.Request) error {
-	rec, err := c.record(r)
-	if err != nil {
-		return err
-	}
 	format := r.FormValue("format")
-	attach := func() {
+	attach := func(name string) {
 		w.Header().Set("Content-Type", "application/octet-stream")
-		w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="%s.%s"`, safe.Name(rec.JobID), format))
+		w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="%s.%s"`, safe.Name(name), format))
 	}
 	if format == "txt" {
+		rec, err := c.record(r)
+		if err != nil {
+			return err
+		}
 		body, err := c.stack.Archive.Body(r.Context(), rec)
 		if err == nil {
-			attach()
+			attach(rec.JobID)
 			_, _ = w.Write(body) // fails only if the browser has gone
 		}
 		return err
 	}
-	if format != "jsonl" && format != "csv" {
-		return fmt.Errorf("%w: the format is jsonl, csv or txt", errBadRequest)
+	if !slices.Contains([]string{"jsonl", "csv", "xlsx"}, format) {
+		return fmt.Errorf("%w: the format is jsonl, csv, xlsx or txt", errBadRequest)
 	}
 
-	file, err := c.stack.Open(r.Context(), loose.Value(rec.Published().Results), 0) // first, while an error can still be a page
+	parts, name, _, err := c.source(r)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	attach()
-	if format == "jsonl" {
-		_, err = io.Copy(w, file)
-	} else if _, err = io.WriteString(w, export.BOM); err == nil {
-		_, err = c.stack.Export(r.Context(), []result.File{*rec.Published().Results}).CSV(w)
+	first, err := c.stack.Open(r.Context(), parts[0], 0) // while an error can still be a page
+	if err != nil {
+		return err
+	}
+	_ = first.Close() // it was not even read
+	files := c.stack.Export(r.Context(), parts)
+	if r.Form.Has("failed") {
+		files, name = files.Failed(), name+"-failed"
+	}
+	switch attach(name); format {
+	case "jsonl":
+		err = files.JSONLines(w)
+	case "xlsx":
+		_, err = files.Workbook(w)
+	default:
+		_, _ = io.WriteString(w, export.BOM) // if this fails, so does the rest
+		_, err = files.CSV(w)
 	}
 	if err != nil {
 		panic(http.ErrAbortHandler) // so that the browser does not take half a file for the whole

@@ -2,61 +2,69 @@ package console
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/internal/tool/stack"
+	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
 type jobPage struct {
 	ID, Notice string
 	// Open says that something may still change.
-	Open       bool
+	Open bool
+	// Deliveries are in the order of the job's story.
 	Deliveries []delivery
 }
 
 type delivery struct {
 	ledger.Record
-	Timeline    []ledger.Step
-	Raw, Detail excerpt
-	Rows        rowsPage
+	Listing      stack.Listing
+	Key          string // names it in an address
+	Next, Advice string
+	Commands     []string
+	Timeline     []ledger.Step
+	Raw, Detail  excerpt
+	Rows         rowsPage
 	// Problem is why a part could not be read. The rest is still worth showing.
-	Problem error
+	Problem string
 }
 
-var notices = map[string]string{"retry": "The job has a fresh start.", "replay": "The event was published again."}
-
 func (c *console) job(w http.ResponseWriter, r *http.Request) error {
-	records, err := c.stack.Job(r.Context(), r.FormValue("id"))
-	if typed := strings.TrimSpace(r.FormValue("id")); errors.Is(err, stack.ErrNoJob) && typed != r.FormValue("id") {
-		records, err = c.stack.Job(r.Context(), typed)
+	ctx := r.Context()
+	records, err := c.stack.Job(ctx, r.FormValue("id"))
+	if errors.Is(err, stack.ErrNoJob) {
+		return c.find(w, r)
+	} else if err != nil {
+		return err
 	}
+	from, err := readPosition(r)
 	if err != nil {
 		return err
 	}
-	offset, err := strconv.ParseUint(cmp.Or(r.FormValue("offset"), "0"), 10, 63)
-	if err != nil {
-		return fmt.Errorf("%w: the offset is not a number", errBadRequest)
-	}
-
-	page := jobPage{ID: records[0].JobID, Notice: notices[r.FormValue("did")]}
-	for _, rec := range slices.Backward(records) {
-		d := delivery{Record: rec, Timeline: stack.Timeline(rec), Detail: cut(loose.Indent([]byte(rec.Event)))}
-		body, err := c.stack.Archive.Body(r.Context(), rec)
-		d.Raw, d.Problem = cut(string(body)), err
-		if rec.Published().Results != nil {
-			d.Rows, err = c.readRows(r.Context(), rec, int64(offset))
-			d.Problem = errors.Join(d.Problem, err)
+	slices.SortStableFunc(records, stack.InStory)
+	last := records[len(records)-1]
+	page := jobPage{ID: last.JobID, Notice: takeNotice(w, r), Open: stack.DetailType(last.Summary) == result.JobAttemptFailed}
+	for _, rec := range records {
+		d := delivery{
+			Record: rec, Listing: stack.Describe(rec), Timeline: stack.Timeline(rec), Detail: cut(loose.Indent([]byte(rec.Event))),
+			Key: url.Values{"id": {rec.JobID}, "provider": {rec.Provider}, "delivery": {rec.Delivery}}.Encode(),
 		}
-		page.Open, page.Deliveries = page.Open || rec.State.Open(), append(page.Deliveries, d)
+		if d.Next, err = c.stack.Next(ctx, rec.Summary); err != nil {
+			return err
+		}
+		d.Advice, d.Commands = c.stack.Advice(rec.Summary)
+		body, err := c.stack.Archive.Body(ctx, rec)
+		d.Raw, d.Problem = cut(string(body)), explain(err)
+		if file := rec.Published().Results; file != nil {
+			d.Rows, err = c.readRows(ctx, []result.File{*file}, from, false, preview)
+			d.Problem = cmp.Or(explain(err), d.Problem)
+		}
+		page.Open, page.Deliveries = page.Open || rec.State.Open() || rec.State == ledger.Parked, append(page.Deliveries, d)
 	}
 	return c.render(w, http.StatusOK, "job.html", page)
 }
@@ -71,23 +79,4 @@ func (c *console) record(r *http.Request) (ledger.Record, error) {
 		}
 	}
 	return ledger.Record{}, cmp.Or(err, stack.ErrNoJob)
-}
-
-func (c *console) retry(w http.ResponseWriter, r *http.Request) error {
-	return c.act(w, r, "retry", func(rec ledger.Record) error { return c.stack.Retry(r.Context(), rec, false) })
-}
-
-func (c *console) replay(w http.ResponseWriter, r *http.Request) error {
-	return c.act(w, r, "replay", func(rec ledger.Record) error { return c.stack.Replay(r.Context(), rec, rand.Text()) })
-}
-
-func (c *console) act(w http.ResponseWriter, r *http.Request, name string, do func(ledger.Record) error) error {
-	rec, err := c.record(r)
-	if err == nil {
-		err = do(rec)
-	}
-	if err == nil {
-		http.Redirect(w, r, "/console/job?"+url.Values{"id": {rec.JobID}, "did": {name}}.Encode(), http.StatusSeeOther)
-	}
-	return err
 }

@@ -1,19 +1,27 @@
 package console
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
 	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/provider/providers"
+	"github.com/scrapehook/scrapehook/internal/service/run"
+	"github.com/scrapehook/scrapehook/internal/tool/stack"
 )
 
-// The list shows the first of the jobs that the chart counts.
-const listed, charted, parkedCounted = 50, 200, 100
+const (
+	listed, parkedCounted = 50, 100
+	// The totals are of this many deliveries at most, and say so.
+	counted, countedOfLabel = 1000, 10_000
+)
 
 type jobsPage struct {
 	Query     url.Values
@@ -21,49 +29,126 @@ type jobsPage struct {
 	States    []ledger.State
 
 	Filtered bool
-	Jobs     []ledger.Summary
-	Older    string // the address of the next page
-	Chart    chart
-	Parked   string // how many, in words
+	IsRun    bool // the label is a run's name
+	Jobs     []listedJob
+	// First and Last are the places of this page's jobs, from 1. Older and Newer are addresses.
+	First, Last  int
+	Older, Newer string
+
+	Totals  stack.Totals
+	Counted int
+	All     bool   // were counted
+	Parked  string // how many, in words
+	Refused int
+}
+
+type listedJob struct {
+	stack.Listing
+	Next string
 }
 
 func (c *console) jobs(w http.ResponseWriter, r *http.Request) error {
-	page := jobsPage{Query: r.URL.Query(), Providers: providers.Names(), States: ledger.States}
+	ctx, page := r.Context(), jobsPage{Query: r.URL.Query(), Providers: providers.Names(), States: ledger.States, Refused: c.refusals.count()}
 	filter, err := readFilter(page.Query)
 	if err != nil {
 		return fmt.Errorf("%w: %w", errBadRequest, err)
 	}
 	page.Filtered = len(filter.Providers) == 1 || filter.State != "" || filter.Status != "" || filter.Run != "" || !filter.Until.IsZero()
-	jobs, err := c.stack.Ledger.List(r.Context(), filter, charted)
+	most := counted
+	if filter.Run != "" {
+		_, err := c.stack.Run(ctx, filter.Run)
+		most, page.IsRun = countedOfLabel, err == nil
+	}
+	found, start, err := c.readThrough(ctx, filter, most, page.Query.Get("after"))
 	if err != nil {
 		return err
 	}
-	parked, err := c.stack.Ledger.List(r.Context(), ledger.Filter{Providers: providers.Names(), State: ledger.Parked}, parkedCounted)
-	if err != nil {
+	page.Counted, page.All = min(len(found), most), len(found) <= most
+	if page.Totals, err = c.stack.Total(ctx, found[:page.Counted]); err != nil {
 		return err
 	}
 
-	switch n := len(parked); {
-	case n == 1:
-		page.Parked = "1 job is"
-	case n == parkedCounted:
-		page.Parked = fmt.Sprint(n, " or more jobs are")
-	case n > 0:
-		page.Parked = fmt.Sprint(n, " jobs are")
+	end := min(start+listed, len(found))
+	page.First, page.Last = start+1, end
+	address := func(start int) string {
+		query := r.URL.Query()
+		if query.Del("after"); start > 0 {
+			query.Set("after", place(found[start-1]))
+		}
+		return "/console/?" + query.Encode()
 	}
-	page.Jobs, page.Chart = jobs[:min(len(jobs), listed)], newChart(jobs)
-	if len(jobs) > listed {
-		older := r.URL.Query()
-		older.Set("until", jobs[listed].ReceivedAt.Format(time.RFC3339Nano))
-		page.Older = "/console/?" + older.Encode()
+	if end < len(found) {
+		page.Older = address(end)
+	}
+	if start > 0 {
+		page.Newer = address(start - listed)
+	}
+	if page.Jobs, err = c.describe(ctx, found[start:end]); err != nil {
+		return err
+	}
+	if page.Parked, err = c.parked(ctx); err != nil {
+		return err
 	}
 	return c.render(w, http.StatusOK, "jobs.html", page)
+}
+
+// place sorts deliveries, the newest last. It tells apart those that share a millisecond.
+func place(s ledger.Summary) string {
+	return fmt.Sprintf("%015d.%s", s.ReceivedAt.UnixMilli(), s.EventID(false))
+}
+
+// readThrough returns deliveries newest first: more than least, and past the page that follows a place. It also returns where that page starts.
+func (c *console) readThrough(ctx context.Context, filter ledger.Filter, least int, after string) (found []ledger.Summary, start int, err error) {
+	for limit := least + 1; ; limit *= 2 {
+		if found, err = c.stack.Ledger.List(ctx, filter, limit); err != nil {
+			return nil, 0, err
+		}
+		places := make(map[ledger.Key]string, len(found))
+		for _, s := range found {
+			places[s.Key] = place(s)
+		}
+		slices.SortFunc(found, func(a, b ledger.Summary) int { return cmp.Compare(places[b.Key], places[a.Key]) })
+		start = sort.Search(len(found), func(i int) bool { return after == "" || places[found[i].Key] < after })
+		// The index cuts a millisecond at random, so the page's last one must be whole.
+		if len(found) < limit || start+listed < len(found) && found[start+listed].ReceivedAt.After(found[len(found)-1].ReceivedAt) {
+			return found, start, nil
+		}
+	}
+}
+
+func (c *console) describe(ctx context.Context, found []ledger.Summary) (jobs []listedJob, _ error) {
+	listings, err := c.stack.Listings(ctx, found)
+	holds := map[string]ledger.Hold{}
+	for _, l := range listings {
+		job := listedJob{Listing: l}
+		if l.State.Open() && err == nil {
+			if _, read := holds[l.Provider]; !read {
+				holds[l.Provider], err = c.stack.Ledger.Holds.Get(ctx, ledger.Hold{Provider: l.Provider})
+			}
+			job.Next = stack.NextUnder(holds[l.Provider], l.Summary, c.stack.Now())
+		}
+		jobs = append(jobs, job)
+	}
+	return jobs, err
+}
+
+func (c *console) parked(ctx context.Context) (string, error) {
+	parked, err := c.stack.Ledger.List(ctx, ledger.Filter{Providers: providers.Names(), State: ledger.Parked}, parkedCounted)
+	switch n := len(parked); {
+	case n == 1:
+		return "1 job is", err
+	case n == parkedCounted:
+		return fmt.Sprint(n, " or more jobs are"), err
+	case n > 0:
+		return fmt.Sprint(n, " jobs are"), err
+	}
+	return "", err
 }
 
 func readFilter(query url.Values) (f ledger.Filter, err error) {
 	f = ledger.Filter{
 		Providers: providers.Names(), State: ledger.State(query.Get("state")),
-		Status: strings.TrimSpace(query.Get("status")), Run: strings.TrimSpace(query.Get("run")),
+		Status: strings.TrimSpace(query.Get("status")), Run: run.Label(strings.TrimSpace(query.Get("run"))),
 	}
 	if name := query.Get("provider"); name != "" {
 		f.Providers = []string{name}

@@ -2,6 +2,7 @@ package console
 
 import (
 	"html/template"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -10,19 +11,21 @@ import (
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/renderer"
+	mdtext "github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 
 	"github.com/scrapehook/scrapehook/internal/weburl"
 )
 
-// markdown has no parser for HTML, which therefore stays text.
+// markdown has no parser for HTML, which therefore stays text. Nor has it one
+// for striking through, which would take the tildes of "5~10 kg and 20~30 cm" for its own.
 var markdown = goldmark.New(
 	goldmark.WithParser(parser.NewParser(
 		parser.WithBlockParsers(without(parser.DefaultBlockParsers(), parser.NewHTMLBlockParser())...),
 		parser.WithInlineParsers(without(parser.DefaultInlineParsers(), parser.NewRawHTMLParser(), parser.NewAutoLinkParser())...),
 		parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...),
 	)),
-	goldmark.WithExtensions(extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)), extension.Strikethrough),
+	goldmark.WithExtensions(extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute))),
 	goldmark.WithRendererOptions(renderer.WithNodeRenderers(util.Prioritized(harmless{}, 0))),
 )
 
@@ -33,17 +36,43 @@ func without(parsers []util.PrioritizedValue, unwanted ...any) []util.Prioritize
 // Short table rows are padded and link references are expanded, so a small text can ask for a huge page.
 const maxCells, maxRenderedBytes = 50_000, 512 << 10
 
-// renderMarkdown shows the source of a text that would grow past those limits.
-func renderMarkdown(text string) template.HTML {
-	lines, columns := 0, 0
+// renderMarkdown resolves links against the page's own address. It shows the source of a text that would grow past those limits.
+func renderMarkdown(text, address string) template.HTML {
+	plain := template.HTML("<pre>" + template.HTMLEscapeString(text) + "</pre>")
+	cells, columns := 0, 0
 	for line := range strings.Lines(text) {
-		lines, columns = lines+1, max(columns, strings.Count(line, "|"))
+		if columns = max(columns, strings.Count(line, "|")); strings.TrimSpace(line) == "" { // which ends any table
+			columns = 0
+		}
+		cells += columns
 	}
+	if cells > max(maxCells, len(text)) {
+		return plain
+	}
+	source, room := []byte(text), max(maxRenderedBytes, 4*len(text))
+	base, _ := url.Parse(address)
+	document := markdown.Parser().Parse(mdtext.NewReader(source))
+	_ = ast.Walk(document, func(n ast.Node, entering bool) (ast.WalkStatus, error) { // the walker never fails
+		if link, ok := n.(*ast.Link); ok && entering && room >= 0 {
+			link.Destination = resolve(link.Destination, base)
+			room -= len(link.Destination)
+		}
+		return ast.WalkContinue, nil
+	})
 	var out strings.Builder
-	if lines*columns > maxCells || markdown.Convert([]byte(text), &out) != nil || out.Len() > maxRenderedBytes {
-		return template.HTML("<pre>" + template.HTMLEscapeString(text) + "</pre>")
+	if room < 0 || markdown.Renderer().Render(&out, source, document) != nil {
+		return plain
 	}
 	return template.HTML(out.String()) // every tag in it is goldmark's own
+}
+
+// resolve undoes Markdown's escapes in a link's address, and makes it absolute.
+func resolve(destination []byte, base *url.URL) []byte {
+	destination = util.URLEscape(destination, true)
+	if relative, err := url.Parse(string(destination)); err == nil && base != nil && !relative.IsAbs() {
+		return []byte(base.ResolveReference(relative).String())
+	}
+	return destination
 }
 
 // harmless shows an image as its description, and links only to the web.
@@ -54,7 +83,7 @@ func (harmless) RegisterFuncs(r renderer.NodeRendererFuncRegisterer) {
 	r.Register(ast.KindLink, between(func(n ast.Node) (string, string) {
 		address := string(n.(*ast.Link).Destination)
 		if !weburl.Is(address) {
-			return "", ""
+			return "", ` <span class="quiet">(` + template.HTMLEscapeString(address) + ")</span>"
 		}
 		return `<a rel="noreferrer" target="_blank" href="` + template.HTMLEscapeString(address) + `">`, "</a>"
 	}))

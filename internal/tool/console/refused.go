@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"log/slog"
 	"net/http"
 	"slices"
 	"sync"
@@ -17,14 +18,17 @@ const keptRefusals = 20
 // Refusals keeps the last requests that a local stack turned away. A deployed one keeps none, since they cause no write.
 type Refusals struct {
 	mu     sync.Mutex
+	total  int
 	recent []*refusal // newest first
 }
 
 type refusal struct {
-	Provider string
-	At       time.Time
-	Body     excerpt
-	Findings []diagnose.Finding
+	Number          int
+	Remedy, Command string
+	Provider        string
+	At              time.Time
+	Body            excerpt
+	Findings        []diagnose.Finding
 
 	event     []byte // until it is explained
 	explained sync.Once
@@ -34,7 +38,17 @@ type refusal struct {
 func (r *Refusals) Add(provider string, event []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.recent = slices.Concat([]*refusal{{Provider: provider, event: event}}, r.recent[:min(len(r.recent), keptRefusals-1)])
+	r.total++
+	r.recent = slices.Concat([]*refusal{{Number: r.total, Provider: provider, event: event}}, r.recent[:min(len(r.recent), keptRefusals-1)])
+}
+
+func (r *Refusals) count() int {
+	if r == nil {
+		return 0
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.total
 }
 
 func (c *console) refused(w http.ResponseWriter, r *http.Request) error {
@@ -44,7 +58,7 @@ func (c *console) refused(w http.ResponseWriter, r *http.Request) error {
 	for _, one := range recent {
 		one.explained.Do(func() {
 			if err := one.explain(context.WithoutCancel(r.Context()), c.stack); err != nil {
-				one.Findings = []diagnose.Finding{{Code: "unreadable", Message: err.Error()}}
+				one.Findings = []diagnose.Finding{{Code: "unreadable", Message: explain(err)}}
 			}
 			one.event = nil
 		})
@@ -59,7 +73,23 @@ func (r *refusal) explain(ctx context.Context, s *stack.Stack) error {
 	}
 	r.At, r.Body = capture.ArrivedAt, cut(string(capture.Body))
 	p, _ := providers.Named(r.Provider) // it has a route
-	secret, err := s.Secret(ctx, s.Routes[p.Name].Secret)
-	r.Findings = diagnose.Explain(p, capture, secret)
+	const overlap = 24 * time.Hour      // the local stack's
+	valid, err := s.Secrets[p.SigningSecret.Name].Cached(overlap, slog.New(slog.DiscardHandler)).Values(ctx, s.Now())
+	found := func(code string) bool {
+		return slices.ContainsFunc(r.Findings, func(f diagnose.Finding) bool { return f.Code == code })
+	}
+	for _, secret := range valid { // the one before a rotation is valid too
+		if r.Findings = diagnose.Explain(p, capture, secret); !found("wrong_secret") {
+			break
+		}
+	}
+	switch {
+	case found("wrong_secret"):
+		r.Remedy = "Sign with the stack's secret, which this prints. If the sender's is the right one, store that with secret set."
+		r.Command = s.Command("secret", "show", p.SigningSecret.Name)
+	case found("clock_skew"):
+		r.Remedy = "Sign each request as it is sent, and check the sender's clock. A saved request cannot be sent again later, but its body can:"
+		r.Command = s.Command("send", p.Name, "body.json")
+	}
 	return err
 }

@@ -2,95 +2,128 @@ package console
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
-	"html/template"
+	"net/http"
+	"net/url"
+	"strconv"
 
-	"github.com/scrapehook/scrapehook/internal/aws/ledger"
 	"github.com/scrapehook/scrapehook/internal/loose"
 	"github.com/scrapehook/scrapehook/internal/tool/export"
+	"github.com/scrapehook/scrapehook/internal/tool/stack"
 	"github.com/scrapehook/scrapehook/pkg/result"
 )
 
-// A page ends at whichever of its two limits comes first. The rest bound what one row shows.
-const (
-	pageRows, pageBytes      = 20, 8 << 20
-	excerptBytes, cellBytes  = 16 << 10, 500
-	shownRecords, shownWidth = 100, 50
-)
+// A page of rows ends at whichever limit comes first. A search for failed ones may read further.
+const pageRows, pageBytes, searchBytes = 20, 8 << 20, 64 << 20
 
-// A rowsPage is a stretch of a result file. Pages are found by byte offset, so none needs those before it.
-type rowsPage struct {
-	Rows         []row
-	Offset, Next int64 // Next is 0 on the last
+// A position is where a row starts, so that no page needs those before it.
+type position struct {
+	Part   int
+	Offset int64
 }
 
-type row struct {
-	Index    int
-	URL      string
-	Error    *result.Error
-	Markdown template.HTML
-	Columns  []string
-	Records  [][]string
-	Cut      bool
+// Query is for an address.
+func (p position) Query() string {
+	return fmt.Sprintf("part=%d&offset=%d", p.Part, p.Offset)
 }
 
-type excerpt struct {
-	Text string
-	Cut  bool
-}
-
-func cut(text string) excerpt {
-	return excerpt{loose.Cut(text, excerptBytes), len(text) > excerptBytes}
-}
-
-func (c *console) readRows(ctx context.Context, rec ledger.Record, offset int64) (rowsPage, error) {
-	page, size := rowsPage{Offset: offset}, rec.Published().Results.Bytes
-	if offset >= size {
-		return page, nil
+func readPosition(r *http.Request) (position, error) {
+	part, partErr := strconv.ParseUint(cmp.Or(r.FormValue("part"), "0"), 10, 31)
+	offset, offsetErr := strconv.ParseUint(cmp.Or(r.FormValue("offset"), "0"), 10, 63)
+	if partErr != nil || offsetErr != nil {
+		return position{}, fmt.Errorf("%w: the part and the offset are numbers", errBadRequest)
 	}
-	file, err := c.stack.Open(ctx, *rec.Published().Results, offset)
+	return position{int(part), int64(offset)}, nil
+}
+
+// A rowsPage is a stretch of a result.
+type rowsPage struct {
+	Rows  []row
+	Later bool      // than the first
+	Next  *position // nil on the last
+}
+
+func (c *console) readRows(ctx context.Context, files []result.File, from position, onlyFailed bool, show func(export.Row) row) (rowsPage, error) {
+	page, budget := rowsPage{Later: from != position{}}, int64(pageBytes)
+	if onlyFailed {
+		budget = searchBytes
+	}
+	err := c.scan(ctx, files, from, func(r export.Row, next position, size int64) bool {
+		if !onlyFailed || !r.OK {
+			shown := show(r)
+			shown.At, page.Rows = from, append(page.Rows, shown)
+		}
+		from, budget = next, budget-size
+		more := len(page.Rows) < pageRows && budget > 0
+		if !more && next.Part < len(files) {
+			page.Next = &next
+		}
+		return more
+	})
+	return page, err
+}
+
+// scan gives take each row from a position on, with the position of the next, until it returns false.
+func (c *console) scan(ctx context.Context, files []result.File, at position, take func(_ export.Row, next position, size int64) bool) error {
+	if at.Part >= len(files) || at.Offset >= files[at.Part].Bytes {
+		return nil
+	}
+	file, err := c.stack.Open(ctx, files[at.Part], at.Offset)
 	if err != nil {
-		return page, err
+		return err
 	}
 	defer file.Close()
-	for lines := bufio.NewReader(file); offset < size; {
-		if len(page.Rows) == pageRows || offset-page.Offset >= pageBytes {
-			page.Next = offset
-			break
-		}
-		var r result.Row
+	for lines, part := bufio.NewReader(file), at.Part; at.Part == part; {
+		var r export.Row
 		line, err := lines.ReadBytes('\n')
-		if err == nil {
-			err = loose.Unmarshal(line, &r)
-		}
 		if err != nil {
-			return page, fmt.Errorf("read the row at byte %d: %w", offset, err)
+			return fmt.Errorf("read the result: %w", err)
+		} else if loose.Unmarshal(line, &r) != nil {
+			return fmt.Errorf("%w: no row starts at byte %d", errBadRequest, at.Offset)
 		}
-		page.Rows, offset = append(page.Rows, preview(r)), offset+int64(len(line))
+		if at.Offset += int64(len(line)); at.Offset >= files[part].Bytes {
+			at = position{Part: part + 1}
+		}
+		if !take(r, at, int64(len(line))) {
+			return nil
+		}
 	}
-	return page, nil
+	return c.scan(ctx, files, at, take)
 }
 
-func preview(r result.Row) row {
-	text := cut(loose.Value(r.Markdown))
-	var table export.Table
-	records := table.Flatten(r.Data)
-	shown := row{
-		Index: r.Index, URL: cut(loose.Value(r.URL)).Text, Error: r.Error, Markdown: renderMarkdown(text.Text),
-		Columns: table.Columns[:min(len(table.Columns), shownWidth)],
-		Cut:     text.Cut || len(records) > shownRecords || len(table.Columns) > shownWidth,
+// source returns the result that a request names, which is a run's or a delivery's, and its name and page.
+func (c *console) source(r *http.Request) (files []result.File, name, page string, err error) {
+	if name = r.FormValue("name"); name != "" {
+		files, err = c.stack.RunParts(r.Context(), name)
+		return files, name, runAddress(name), err
 	}
-	for _, record := range records[:min(len(records), shownRecords)] {
-		var cells []string
-		for _, column := range shown.Columns {
-			cell := record.Text(column)
-			if len(cell) > cellBytes {
-				cell, shown.Cut = loose.Cut(cell, cellBytes)+"…", true
-			}
-			cells = append(cells, cell)
-		}
-		shown.Records = append(shown.Records, cells)
+	rec, err := c.record(r)
+	if file := rec.Published().Results; file != nil {
+		return []result.File{*file}, rec.JobID, "/console/job?id=" + url.QueryEscape(rec.JobID), nil
 	}
-	return shown
+	return nil, "", "", cmp.Or(err, fmt.Errorf("%w: job %s has no result file", stack.ErrWrongState, rec.JobID))
+}
+
+type rowPage struct {
+	Row          *row
+	Source, Back string
+}
+
+// row shows one, whole.
+func (c *console) row(w http.ResponseWriter, r *http.Request) error {
+	at, err := readPosition(r)
+	files, name, back, sourceErr := c.source(r)
+	if err := cmp.Or(err, sourceErr); err != nil {
+		return err
+	}
+	page := rowPage{Source: name, Back: back}
+	if err := c.scan(r.Context(), files, at, func(r export.Row, _ position, _ int64) bool {
+		page.Row = new(whole(r))
+		return false
+	}); err != nil || page.Row == nil {
+		return cmp.Or(err, fmt.Errorf("%w: the result has no row there", errBadRequest))
+	}
+	return c.render(w, http.StatusOK, "row.html", page)
 }

@@ -72,10 +72,11 @@ func (s *Stack) Next(ctx context.Context, job ledger.Summary) (string, error) {
 		return "", nil
 	}
 	hold, err := s.Ledger.Holds.Get(ctx, ledger.Hold{Provider: job.Provider})
-	return next(job, hold, s.Now()), err
+	return NextUnder(hold, job, s.Now()), err
 }
 
-func next(job ledger.Summary, hold ledger.Hold, now time.Time) string {
+// NextUnder is Next for an open record, given its provider's hold.
+func NextUnder(hold ledger.Hold, job ledger.Summary, now time.Time) string {
 	at := func(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 	switch {
 	case job.State == ledger.Working && job.DueAt.After(now):

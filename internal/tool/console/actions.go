@@ -1,0 +1,112 @@
+package console
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/scrapehook/scrapehook/internal/aws/ledger"
+	"github.com/scrapehook/scrapehook/internal/service/run"
+)
+
+// An action changes something, and says what happened and which page shows it.
+type action func(*http.Request) (outcome, error)
+
+type outcome struct {
+	notice, page string
+	at           time.Time
+}
+
+// samePress is how long after an action the same request counts as its double click.
+const samePress = 3 * time.Second
+
+// actions remembers what has just been done.
+type actions struct {
+	mu     sync.Mutex
+	recent map[string]outcome // by request
+}
+
+// once makes an action into a handler that answers a double click twice, and acts once.
+func (a *actions) once(act action, now func() time.Time) handler {
+	return func(w http.ResponseWriter, r *http.Request) (err error) {
+		if err := r.ParseForm(); err != nil {
+			return fmt.Errorf("%w: %w", errBadRequest, err)
+		}
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		maps.DeleteFunc(a.recent, func(_ string, o outcome) bool { return now().Sub(o.at) > samePress })
+		key := r.URL.Path + "?" + r.Form.Encode()
+		done, repeated := a.recent[key]
+		if !repeated {
+			// A browser drops the first request when it sends the second.
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), time.Minute)
+			defer cancel()
+			if done, err = act(r.WithContext(ctx)); err != nil {
+				return err
+			}
+			if done.at = now(); a.recent == nil {
+				a.recent = map[string]outcome{}
+			}
+			a.recent[key] = done
+		}
+		setNotice(w, done.notice, 10)
+		http.Redirect(w, r, done.page, http.StatusSeeOther)
+		return nil
+	}
+}
+
+var notices = map[string]string{
+	"retried": "The job has a fresh start.", "discarded": "The job is discarded.", "replayed": "The event was published again.",
+	"cancelling": "The run sends no more, and its jobs are being stopped.", "ended": "The run had nothing left to cancel.",
+	"started": "The retry has started.", "joined": "This retry had been started before. Nothing is paid for again.",
+}
+
+// A notice travels in a cookie that the next page uses up, so that a reload does not show it again.
+func setNotice(w http.ResponseWriter, name string, seconds int) {
+	http.SetCookie(w, &http.Cookie{Name: "scrapehook-notice", Value: name, Path: "/console/", MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteStrictMode})
+}
+
+func takeNotice(w http.ResponseWriter, r *http.Request) string {
+	cookie, err := r.Cookie("scrapehook-notice")
+	if err != nil || r.Header.Get("Sec-Fetch-Dest") == "empty" { // which is a refresh by script
+		return ""
+	}
+	setNotice(w, "", -1)
+	return notices[cookie.Value]
+}
+
+func (c *console) onRecord(r *http.Request, notice string, do func(ledger.Record) error) (outcome, error) {
+	rec, err := c.record(r)
+	if err == nil {
+		err = do(rec)
+	}
+	return outcome{notice: notice, page: "/console/job?id=" + url.QueryEscape(rec.JobID)}, err
+}
+
+func (c *console) retry(r *http.Request) (outcome, error) {
+	return c.onRecord(r, "retried", func(rec ledger.Record) error { return c.stack.Retry(r.Context(), rec, r.Form.Has("partial")) })
+}
+
+func (c *console) discard(r *http.Request) (outcome, error) {
+	return c.onRecord(r, "discarded", func(rec ledger.Record) error { return c.stack.Discard(r.Context(), rec) })
+}
+
+func (c *console) replay(r *http.Request) (outcome, error) {
+	return c.onRecord(r, "replayed", func(rec ledger.Record) error { return c.stack.Replay(r.Context(), rec, rand.Text()) })
+}
+
+func (c *console) cancelRun(r *http.Request) (outcome, error) {
+	status, err := c.stack.CancelRun(r.Context(), r.FormValue("name"))
+	return outcome{notice: map[bool]string{true: "cancelling", false: "ended"}[status.Cancelling], page: runAddress(status.Run)}, err
+}
+
+func (c *console) retryRun(r *http.Request) (outcome, error) {
+	status, err := c.stack.RetryRun(r.Context(), run.Retry{Name: r.FormValue("name"), As: strings.TrimSpace(r.FormValue("as")), ResendUnknown: r.Form.Has("resend")})
+	return outcome{notice: map[bool]string{true: "joined", false: "started"}[status.Joined], page: runAddress(status.Run)}, err
+}
