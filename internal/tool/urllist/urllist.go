@@ -90,7 +90,14 @@ func Read(text string, o Options) (List, error) {
 	if err != nil {
 		return List{}, err
 	}
-	return t.list(o)
+	if len(t.rows) == 0 {
+		return List{Notes: t.notes}, nil
+	}
+	list, err := t.list(o)
+	if err != nil && t.notes != nil { // the cause may be the wrong sheet
+		err = fmt.Errorf("%w (%s)", err, strings.Join(t.notes, "; "))
+	}
+	return list, err
 }
 
 func (t table) list(o Options) (list List, _ error) {

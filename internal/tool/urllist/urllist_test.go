@@ -177,6 +177,9 @@ func TestAWorkbookIsReadLikeACSV(t *testing.T) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
+	if got := summary(file.String(), urllist.Options{Keep: []string{"Price"}}); !strings.Contains(got, "choose another with --sheet") {
+		t.Errorf("a column that is not on the first sheet: got %s", got)
+	}
 }
 
 func TestAWorkbookThatUnpacksTooFarIsRefused(t *testing.T) {
