@@ -104,12 +104,15 @@ func measureRun(rows int) runCosts {
 	use := func(command string) cost {
 		return useTool(append(strings.Fields(strings.ReplaceAll(command, "$DIR", dir)), "--local="+stack.AWSURL))
 	}
+	drain := func(lane string) {
+		for len(must(ledger.New(stack.AWS, stack.Template.Values["Table"]).Backlog(context.Background(), lane, 1))) > 0 {
+			time.Sleep(100 * time.Millisecond)
+		}
+	}
 
 	costs := runCosts{parts: map[string]cost{"run start": use("run start night distill $DIR/list.csv --keep SKU")}}
 	use("run wait night --max-failed 0")
-	for len(must(ledger.New(stack.AWS, stack.Template.Values["Table"]).Backlog(context.Background(), ledger.RunLane, 1))) > 0 {
-		time.Sleep(100 * time.Millisecond) // it is cleaning up
-	}
+	drain(ledger.RunLane) // it is cleaning up
 	costs.calls, costs.items = calls.Load(), items.Load()
 	for id, p := range functions {
 		costs.parts[id] = cost{p.cpu(), p.peakMB()}
@@ -118,6 +121,7 @@ func measureRun(rows int) runCosts {
 		costs.parts["run results as "+format] = use("run results night --format " + format + " --out $DIR/" + out)
 	}
 	costs.parts["submit"] = use("submit distill $DIR/list.csv --resume-dir $DIR")
+	drain("thunderbit")
 	return costs
 }
 
