@@ -82,7 +82,7 @@ func (d *Dir) keep(operation string, r *http.Request, request, reply []byte) (er
 	}
 	var in, out call
 	if json.Unmarshal(request, &in) != nil || json.Unmarshal(reply, &out) != nil && len(reply) > 0 {
-		return nil // it is for a bucket of the user's
+		return nil //nolint:nilerr // it is for a bucket of the user's
 	}
 	switch id := d.logicalID(in.TableName + in.QueueURL + in.SecretID); {
 	case id == "":

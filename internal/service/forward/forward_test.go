@@ -17,7 +17,7 @@ import (
 
 type endless struct{ t *testing.T }
 
-func (e endless) Read(p []byte) (int, error) {
+func (e endless) Read([]byte) (int, error) {
 	e.t.Error("the reply's body was read")
 	return 0, io.EOF
 }

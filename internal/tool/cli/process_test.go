@@ -47,7 +47,7 @@ type process struct {
 func (u *user) spawn(ready, command string, env ...string) *process {
 	u.t.Helper()
 	p := &process{Cmd: exec.Command(os.Args[0], strings.Fields(strings.ReplaceAll(command, "$DIR", u.dir))...)}
-	p.Env = append(env, "BE_THE_TOOL=1")
+	p.Env = append([]string{"BE_THE_TOOL=1"}, env...)
 	stderr, err := p.StderrPipe()
 	p.stdout, _ = p.StdoutPipe()
 	if err := errors.Join(err, p.Start()); err != nil {

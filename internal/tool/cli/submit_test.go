@@ -182,7 +182,7 @@ func (u *user) marked(mark string) (urls string) {
 
 type writerFunc func()
 
-func (f writerFunc) Write(p []byte) (int, error) {
+func (f writerFunc) Write([]byte) (int, error) {
 	f()
 	return 0, syscall.EPIPE
 }

@@ -36,7 +36,7 @@ func (c *console) lookUp(ctx context.Context, text string) (address string, _ er
 	} else if !errors.Is(err, stack.ErrNoJob) {
 		return "", err
 	}
-	if text == "" || ledger.CheckRun(text) != nil {
+	if isLabel := text != "" && ledger.CheckRun(text) == nil; !isLabel {
 		return "", nil
 	}
 	labelled, err := c.stack.Ledger.List(ctx, ledger.Filter{Providers: providers.Names(), Run: text}, 1)
