@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"text/tabwriter"
 	"time"
 
@@ -38,6 +39,7 @@ type cost struct {
 type runCosts struct {
 	parts        map[string]cost // the functions, and the tool's commands
 	calls, items int64           // the functions' calls to AWS, and the items that those read
+	operations   map[string]int
 }
 
 // measureRuns takes lists of two sizes through the local stack, whose functions are the real programs.
@@ -57,6 +59,9 @@ func measureRuns(*standIn) (targets []target) {
 		}
 	}
 	fmt.Fprintf(t, "AWS calls\t%d\t%d\nitems read\t%d\t%d\n", small.calls, large.calls, small.items, large.items)
+	for _, name := range slices.Sorted(maps.Keys(large.operations)) {
+		fmt.Fprintf(t, "calls of %s\t%d\t%d\n", name, small.operations[name], large.operations[name])
+	}
 	check(t.Flush())
 	return append(targets,
 		target{"functions, CPU for ten times the rows", functions[1].Seconds() / functions[0].Seconds(), 12},
@@ -65,17 +70,20 @@ func measureRuns(*standIn) (targets []target) {
 }
 
 func measureRun(rows int) runCosts {
-	var calls, items atomic.Int64
+	var mu sync.Mutex
+	counted := runCosts{operations: map[string]int{}}
 	var stack *devstack.Server
 	counter := httptest.NewServer(&httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(must(url.Parse(stack.AWSURL))) },
 		ModifyResponse: func(resp *http.Response) error {
-			calls.Add(1)
 			page := struct{ ScannedCount int64 }{map[string]int64{"GetItem": 1}[emulator.Operation(resp.Request)]}
 			if emulator.Operation(resp.Request) == "Query" {
 				check(json.Unmarshal(must(emulator.Peek(&resp.Body)), &page))
 			}
-			items.Add(page.ScannedCount)
+			mu.Lock()
+			defer mu.Unlock()
+			counted.calls, counted.items = counted.calls+1, counted.items+page.ScannedCount
+			counted.operations[cmp.Or(emulator.Operation(resp.Request), "S3 "+resp.Request.Method)]++
 			return nil
 		},
 	})
@@ -113,7 +121,9 @@ func measureRun(rows int) runCosts {
 	costs := runCosts{parts: map[string]cost{"run start": use("run start night distill $DIR/list.csv --keep SKU")}}
 	use("run wait night --max-failed 0")
 	drain(ledger.RunLane) // it is cleaning up
-	costs.calls, costs.items = calls.Load(), items.Load()
+	mu.Lock()
+	costs.calls, costs.items, costs.operations = counted.calls, counted.items, maps.Clone(counted.operations)
+	mu.Unlock()
 	for id, p := range functions {
 		costs.parts[id] = cost{p.cpu(), p.peakMB()}
 	}
