@@ -118,7 +118,6 @@ Globals:
       Variables:
         ARCHITECTURE: !Ref Architecture # the bootstrap starts the program with this name
         STACK_NAME: !Ref AWS::StackName
-        TABLE_NAME: !Ref Table
         AWS_ENDPOINT_URL: "" # sam local overrides only what is declared
         GOMAXPROCS: 1 # at these sizes there is less than one core, and a second thread only spins
 
@@ -150,6 +149,7 @@ Resources:
       LoggingConfig: {LogGroup: !Ref ThunderbitLogs}
       Environment:
         Variables:
+          TABLE_NAME: !Ref Table
           BUCKET_NAME: !Ref Bucket
           QUEUE_URL: !Ref Queue
           FETCH_QUEUE_URL: !Ref FetchQueue
@@ -173,6 +173,7 @@ Resources:
       LoggingConfig: {LogGroup: !Ref ExtentApiLogs}
       Environment:
         Variables:
+          TABLE_NAME: !Ref Table
           BUCKET_NAME: !Ref Bucket
           QUEUE_URL: !Ref Queue
           SIGNING_SECRET_ARN: !Ref ExtentApiSecret
@@ -197,6 +198,7 @@ Resources:
       LoggingConfig: {LogGroup: !Ref WorkerLogs}
       Environment:
         Variables:
+          TABLE_NAME: !Ref Table
           BUCKET_NAME: !Ref Bucket
           QUEUE_URL: !Ref Queue
           FETCH_QUEUE_URL: !Ref FetchQueue
@@ -223,6 +225,7 @@ Resources:
       LoggingConfig: {LogGroup: !Ref FetcherLogs}
       Environment:
         Variables:
+          TABLE_NAME: !Ref Table
           BUCKET_NAME: !Ref Bucket
           FETCH_QUEUE_URL: !Ref FetchQueue
           EVENT_BUS_NAME: !Ref Bus
@@ -259,6 +262,7 @@ Resources:
       LoggingConfig: {LogGroup: !Ref RunLogs}
       Environment:
         Variables:
+          TABLE_NAME: !Ref Table
           BUCKET_NAME: !Ref Bucket
           FETCH_QUEUE_URL: !Ref FetchQueue
 
@@ -273,6 +277,7 @@ Resources:
       LoggingConfig: {LogGroup: !Ref SweeperLogs}
       Environment:
         Variables:
+          TABLE_NAME: !Ref Table
           QUEUE_URL: !Ref Queue
           FETCH_QUEUE_URL: !Ref FetchQueue
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60} # the next sweep is the retry
