@@ -1,4 +1,4 @@
-# Sourced by invoke and test-sam. It builds the functions for this machine,
+# Sourced by invoke and test-sam. It builds the functions,
 # starts a local stack that containers can reach, and stops it on exit.
 # shellcheck shell=bash
 
@@ -29,10 +29,9 @@ await() {
 }
 
 architecture=$(go env GOHOSTARCH)
-sam_flags=(--config-env local --parameter-overrides "Architecture=${architecture/amd64/x86_64}")
+sam_flags=(--parameter-overrides "Architecture=${architecture/amd64/x86_64}" --env-vars "$scratch/env.json")
 echo "Building the functions." >&2
-sam build "${sam_flags[@]}" --build-in-source --build-dir .aws-sam/local >"$scratch/build" 2>&1 || { cat "$scratch/build" >&2; exit 1; }
-sam_flags+=(--template .aws-sam/local/template.yaml --env-vars "$scratch/env.json")
+sam build >"$scratch/build" 2>&1 || { cat "$scratch/build" >&2; exit 1; }
 
 # Docker Desktop forwards host.docker.internal to loopback. Plain Linux needs the bridge's address.
 address=127.0.0.1
