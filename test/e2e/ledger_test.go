@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -126,4 +127,19 @@ func TestReadsDoNotGrowWithTheLedger(t *testing.T) {
 	}
 	few := measure(1000)
 	equal(t, "items read", measure(*records), few)
+}
+
+func TestAListHasAJobThatEndsWhileItIsRead(t *testing.T) {
+	t.Parallel()
+	w := setup(t, options{})
+	w.post(extent, sample.Extraction("ext_1", "article", "done", 0))
+	config, deliver := w.Stack.AWS.Copy(), sync.OnceFunc(w.drain)
+	config.HTTPClient = &http.Client{Transport: emulator.Transport(func(r *http.Request) (*http.Response, error) {
+		if strings.Contains(string(must(emulator.Peek(&r.Body))), "open#") {
+			deliver()
+		}
+		return w.Stack.AWS.HTTPClient.Do(r)
+	})}
+	found := must(ledger.New(config, w.Template.Values["Table"]).List(w.ctx, ledger.Filter{Providers: providers.Names()}, 0))
+	equal(t, "jobs", len(found), 1)
 }

@@ -146,12 +146,17 @@ func (c *cursor) fill(ctx context.Context, order func(a, b Summary) int) error {
 
 // merge takes the best head of all the cursors, again and again.
 func merge(ctx context.Context, cursors []*cursor, limit int, keep func(Summary) bool, order func(a, b Summary) int) ([]Summary, error) {
-	var firstPages errgroup.Group
-	for _, c := range cursors {
-		firstPages.Go(func() error { return c.fill(ctx, order) })
-	}
-	if err := firstPages.Wait(); err != nil {
-		return nil, err
+	// The open lanes, which are the unsorted ones, go first. Otherwise a record that ends meanwhile could be in neither.
+	for _, open := range []bool{true, false} {
+		var firstPages errgroup.Group
+		for _, c := range cursors {
+			if c.unsorted == open {
+				firstPages.Go(func() error { return c.fill(ctx, order) })
+			}
+		}
+		if err := firstPages.Wait(); err != nil {
+			return nil, err
+		}
 	}
 	var merged []Summary
 	seen := map[Key]bool{} // a record that changes state meanwhile can show in two lanes

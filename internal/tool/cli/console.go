@@ -53,7 +53,7 @@ func (a *app) followRestarts(s *stack.Stack) http.Handler {
 	shown.Store(&current{console.New(s, nil), s.Outputs})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if s.Local {
-			ctx, cancel := context.WithTimeout(r.Context(), time.Second)
+			ctx, cancel := context.WithTimeout(r.Context(), 5*time.Second)
 			defer cancel()
 			if now, err := a.open(ctx); err == nil && !maps.Equal(now.Outputs, shown.Load().outputs) {
 				shown.Store(&current{console.New(now, nil), now.Outputs})
