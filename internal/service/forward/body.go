@@ -20,20 +20,17 @@ const (
 
 // body is the event as it is, with fresh links to its results.
 func (f *forwarder) body(ctx context.Context, e bus.Envelope) ([]byte, error) {
-	data := map[string]any{}
-	for name, value := range e.Detail {
-		data[name] = value
-	}
-	if results := loose.TakeOrZero[loose.Object](maps.Clone(e.Detail), "results"); results != nil {
-		if err := f.addLinks(ctx, results, loose.TakeOrZero[string](maps.Clone(e.Detail), "run"), e.Source == result.RunSource); err != nil {
+	data, unread := maps.Clone(e.Detail), maps.Clone(e.Detail)
+	if results := loose.TakeOrZero[loose.Object](unread, "results"); results != nil {
+		if err := f.addLinks(ctx, results, loose.TakeOrZero[string](unread, "run"), e.Source == result.RunSource); err != nil {
 			return nil, err
 		}
-		data["results"] = results
+		data["results"], _ = loose.Marshal(results) // it was read from JSON
 	}
 	return loose.Marshal(struct {
-		Type      string         `json:"type"`
-		Timestamp time.Time      `json:"timestamp"`
-		Data      map[string]any `json:"data"`
+		Type      string       `json:"type"`
+		Timestamp time.Time    `json:"timestamp"`
+		Data      loose.Object `json:"data"`
 	}{e.DetailType, e.Time, data})
 }
 
